@@ -41,7 +41,7 @@ def _program(name, package, *folders):
 class Postgres:
     def __init__(self, folder, fsync):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        self._programs = Path(_program("initdb", "Debian's postgresql", *debian)).resolve().parent
+        self.programs = Path(_program("initdb", "Debian's postgresql", *debian)).resolve().parent
         self._folder, self._fsync = folder, fsync
         self.port = free_port()
         # PostgreSQL refuses to run as root.
@@ -52,7 +52,7 @@ class Postgres:
                 shutil.chown(path, "nobody")
         options = ["-D", "data", "-U", "owner", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-locale"]
         subprocess.run(
-            [self._programs / "initdb", *options, "--no-sync"], stdout=subprocess.DEVNULL, check=True, **self._as_owner
+            [self.programs / "initdb", *options, "--no-sync"], stdout=subprocess.DEVNULL, check=True, **self._as_owner
         )
 
     def url(self, database="postgres", role="owner"):
@@ -61,7 +61,7 @@ class Postgres:
     def start(self):
         options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", f"fsync={self._fsync}"]
         with (self._folder / "log").open("ab") as log:
-            self._process = subprocess.Popen([self._programs / "postgres", *options], stderr=log, **self._as_owner)
+            self._process = subprocess.Popen([self.programs / "postgres", *options], stderr=log, **self._as_owner)
         wait_until(self._answers, what="PostgreSQL to start")
 
     def crash(self):

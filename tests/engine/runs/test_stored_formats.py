@@ -1,16 +1,16 @@
 """What a release stored must open and resume in every later version. Never rewrite a fixture to make these pass."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
 from flowdeck.engine import list_reviews, list_runs, load_flow, rerun
 from flowdeck.engine.runs.store import home
+from tests.support import released
 from tests.support.scripted import view_of
 from tests.support.yaml_flows import approved
 
-FORMAT_1 = Path(__file__).parents[2] / "fixtures/format-1"
+FORMAT_1 = released.FIXTURES / "format-1"
 
 
 @pytest.fixture
@@ -40,3 +40,16 @@ def test_its_flow_still_loads_and_a_rerun_reuses_every_call(stored, model_server
     result = rerun(stored[1].id, flow=load_flow(FORMAT_1 / "flow.yaml"))
 
     assert (result.status, result.output, model_server.requests) == ("completed", "Written.", [])
+
+
+def test_the_wide_fixture_opens_whole():
+    released.install_wide_sqlite()
+
+    released.assert_wide_runs_are_whole()
+
+
+@pytest.mark.parametrize("status", released.LEFT_TO_DO)
+def test_each_unfinished_run_of_the_wide_fixture_finishes(status, model_server):
+    released.install_wide_sqlite()
+
+    released.assert_wide_run_finishes(status, model_server)

@@ -1,0 +1,64 @@
+"""The stores in tests/fixtures, opened as the current test's store."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+from flowdeck.engine import approve, list_runs, resume
+from flowdeck.engine.runs.store import home
+from tests.support.model_server import call
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+WIDE = FIXTURES / "format-1-wide"
+# For each unfinished run of the wide fixture: the model calls and the tools that it still has to make.
+LEFT_TO_DO = {"waiting": (3, ["stamp"]), "failed": (2, []), "interrupted": (3, [])}
+
+
+def copy_wide_files():
+    shutil.copytree(WIDE, Path.cwd(), dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.db", "*.dump"))
+
+
+def install_wide_sqlite():
+    """Its runs were made in /fixture, and go on in the working folder."""
+    copy_wide_files()
+    shutil.copy(WIDE / "flowdeck.db", home())
+    with closing(sqlite3.connect(home() / "flowdeck.db")) as database, database:
+        moved = "UPDATE events SET data = CAST(replace(CAST(data AS TEXT), '\"/fixture', ?) AS BLOB)"
+        database.execute(moved, (f'"{Path.cwd()}',))
+
+
+def install_wide_postgres(postgres, url):
+    copy_wide_files()
+    subprocess.run([postgres.programs / "pg_restore", "--no-owner", "-d", url, WIDE / "postgres.dump"], check=True)
+    text = f"replace(convert_from(data, 'UTF8'), '\"/fixture', '\"{Path.cwd()}')"
+    postgres.execute(f"UPDATE flowdeck.events SET data = convert_to({text}, 'UTF8')", url)
+
+
+def assert_wide_runs_are_whole():
+    killed, failed, waiting, completed = runs = list_runs()
+
+    assert [run.status for run in runs] == ["interrupted", "failed", "waiting", "completed"]
+    assert [run.usage.calls for run in runs] == [45, 46, 45, 48]
+    assert completed.output == "Re: Publish Edited draft. on the right"
+    assert completed.variables["rows_output"] == "Re: Greet Ann\nRe: Greet Bo"
+    assert "The model is away" in failed.error
+    assert [(review.kind, review.content) for review in waiting.reviews] == [("confirm", {"text": "FILED"})]
+    assert killed.variables["draft_output"] == "Edited draft."
+
+
+def assert_wide_run_finishes(status, server):
+    """With the text that was approved, and with no call, command, function or tool repeated."""
+    server.script(lambda asked: "Filed." if len(asked.tool_results) == 2 else call("lost"), to="You file things")
+    server.script(lambda asked: "It is filed." if asked.tool_results else call("lost"), to="You run the office")
+    [run] = [run for run in list_runs() if run.status == status]
+    for review in run.reviews:
+        approve(review.id)
+
+    result = resume(run.id)
+
+    log = Path("effects.log")
+    assert (result.status, result.output) == ("completed", "Publish Edited draft. on the right")
+    assert (len(server.requests), log.read_text().split() if log.exists() else []) == LEFT_TO_DO[status]
+    assert not Path("draft.txt").exists()
