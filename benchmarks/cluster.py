@@ -14,11 +14,11 @@ from pathlib import Path
 import psutil
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.background import wake
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.store import Store, open_store
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.runner.background import wake
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import Store, open_store
+from flowdeck.engine.store.reading import load_view
 from tests.support.servers import running_postgres, running_temporal, wait_until
 from tests.support.workers import Workers
 

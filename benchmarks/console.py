@@ -32,7 +32,10 @@ Bare().run()
 # The command line streams a rehearsal only into a console of its own.
 _START_STREAMING = """
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs import background, events, launch, store
+from flowdeck.engine.runner import background
+from flowdeck.engine.journal import events
+from flowdeck.engine.runner import launch
+from flowdeck.engine.store import base as store
 from flowdeck.engine.testing.cases import rehearsal_script
 
 flow, runs = load_flow("load.yaml"), store.open_store()

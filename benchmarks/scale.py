@@ -12,8 +12,8 @@ from benchmarks.flowdeck_work import nothing, runner, steps_of
 from benchmarks.harness import best_seconds
 from benchmarks.processes import sandbox, verdict
 from flowdeck.engine import AgentFlow, Approve, approve, list_runs, loop
-from flowdeck.engine.runs.events import encode_event
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.journal.events import encode_event
+from flowdeck.engine.store.base import open_store
 
 _LONG_LOOP = 100_000
 

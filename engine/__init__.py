@@ -5,26 +5,27 @@ from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "api": "approve cancel get_run list_reviews list_runs reject rerun resume",
-    "context": "StepResult WorkflowContext",
-    "errors": "FlowdeckError StoreError UsageError",
+    "api.functions": "approve cancel get_run list_reviews list_runs reject rerun resume",
+    "base.context": "StepResult WorkflowContext",
+    "base.errors": "FlowdeckError StoreError UsageError",
     "flow.agents": "LLM Agent McpServer Team ToolUse",
-    "flow.builders": "if_ include loop parallel repeat route when",
+    "loading.builders": "if_ include loop parallel repeat route when",
     "flow.flow": "AgentFlow AgentTeam Budget Include Task",
-    "flow.gates": "Gate Input",
-    "flow.loader": "load_flow parse_flow",
+    "flow.gates": "Gate",
+    "flow.inputs": "Input",
+    "loading.loader": "load_flow parse_flow",
     "flow.problems": "FlowError",
     "flow.steps": "Approve Ask If Loop Parallel Repeat Review Route Set Shell Step Steps Stop",
     "language.condition_parser": "ConditionError",
     "language.conditions": (
         "ConditionProtocol DictCondition ExpressionCondition RoutingConditionProtocol evaluate_condition"
     ),
-    "runs.result": "RunResult",
+    "journal.result": "RunResult",
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from flowdeck.engine.api import (
+    from flowdeck.engine.api.functions import (
         approve as approve,
         cancel as cancel,
         get_run as get_run,
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
         rerun as rerun,
         resume as resume,
     )
-    from flowdeck.engine.context import StepResult as StepResult, WorkflowContext as WorkflowContext
-    from flowdeck.engine.errors import (
+    from flowdeck.engine.base.context import StepResult as StepResult, WorkflowContext as WorkflowContext
+    from flowdeck.engine.base.errors import (
         FlowdeckError as FlowdeckError,
         StoreError as StoreError,
         UsageError as UsageError,
@@ -47,15 +48,6 @@ if TYPE_CHECKING:
         Team as Team,
         ToolUse as ToolUse,
     )
-    from flowdeck.engine.flow.builders import (
-        if_ as if_,
-        include as include,
-        loop as loop,
-        parallel as parallel,
-        repeat as repeat,
-        route as route,
-        when as when,
-    )
     from flowdeck.engine.flow.flow import (
         AgentFlow as AgentFlow,
         AgentTeam as AgentTeam,
@@ -63,8 +55,8 @@ if TYPE_CHECKING:
         Include as Include,
         Task as Task,
     )
-    from flowdeck.engine.flow.gates import Gate as Gate, Input as Input
-    from flowdeck.engine.flow.loader import load_flow as load_flow, parse_flow as parse_flow
+    from flowdeck.engine.flow.gates import Gate as Gate
+    from flowdeck.engine.flow.inputs import Input as Input
     from flowdeck.engine.flow.problems import FlowError as FlowError
     from flowdeck.engine.flow.steps import (
         Approve as Approve,
@@ -81,6 +73,7 @@ if TYPE_CHECKING:
         Steps as Steps,
         Stop as Stop,
     )
+    from flowdeck.engine.journal.result import RunResult as RunResult
     from flowdeck.engine.language.condition_parser import ConditionError as ConditionError
     from flowdeck.engine.language.conditions import (
         ConditionProtocol as ConditionProtocol,
@@ -89,7 +82,16 @@ if TYPE_CHECKING:
         RoutingConditionProtocol as RoutingConditionProtocol,
         evaluate_condition as evaluate_condition,
     )
-    from flowdeck.engine.runs.result import RunResult as RunResult
+    from flowdeck.engine.loading.builders import (
+        if_ as if_,
+        include as include,
+        loop as loop,
+        parallel as parallel,
+        repeat as repeat,
+        route as route,
+        when as when,
+    )
+    from flowdeck.engine.loading.loader import load_flow as load_flow, parse_flow as parse_flow
 else:
     __all__ = sorted(_MODULE_OF)
 

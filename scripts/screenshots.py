@@ -12,12 +12,12 @@ from pathlib import Path
 from textual.pilot import Pilot
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.foreground import see_through
-from flowdeck.engine.runs.launch import Launch, create_rerun, create_run
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.store import Store, open_store
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.launch import Launch, create_rerun, create_run
+from flowdeck.engine.store.base import Store, open_store
+from flowdeck.engine.store.reading import load_view
 from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.flows import bundled_flows
 from flowdeck.tui.app import FlowdeckApp

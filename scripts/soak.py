@@ -17,9 +17,9 @@ from itertools import count
 from pathlib import Path
 
 from flowdeck.engine import RunResult, get_run, load_flow, resume
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.store import Store, home, open_store
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import Store, home, open_store
 from tests.support.generated import World, answer
 from tests.support.model_server import ModelServer
 

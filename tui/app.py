@@ -15,18 +15,18 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.errors import FlowdeckError, StoreError
-from flowdeck.engine.runs.background import wake
-from flowdeck.engine.runs.reading import Follower
-from flowdeck.engine.runs.store import Store, home, open_store
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.errors import FlowdeckError, StoreError
+from flowdeck.engine.runner.background import wake
+from flowdeck.engine.store.base import Store, home, open_store
+from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.screens.help import HelpScreen, key_groups
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.palette import DARK, LIGHT
 
 if TYPE_CHECKING:
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.runs.launch import Launch
+    from flowdeck.engine.runner.launch import Launch
 
 _REVIEW_POLL_SECONDS = 1
 _SECOND_PRESS_SECONDS = 3

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.loop import Brief, converse
-from flowdeck.engine.data import Data
+from flowdeck.engine.agents.agent_loop import Brief, converse
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.agents import Agent

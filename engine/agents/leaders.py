@@ -6,13 +6,13 @@ from functools import partial
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.loop import Brief
-from flowdeck.engine.agents.offers import BadCallError, Job, Offer, Role, run_all
-from flowdeck.engine.data import Data, as_text, shorten
+from flowdeck.engine.agents.agent_loop import Brief
+from flowdeck.engine.agents.strategy import BadCallError, Job, Offer, Role, run_all
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.execution.endings import record_ending, replay_failure
+from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.signals import StepFailed
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Agent, Team
 

@@ -4,9 +4,9 @@ import random
 from dataclasses import dataclass, field
 
 from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.journal.events import EffectEnded
 from flowdeck.engine.models.base import PASSING_FAULTS
 from flowdeck.engine.models.choice import with_fallbacks
-from flowdeck.engine.runs.events import EffectEnded
 
 _REPAIRS = 2
 _FIRST_BACKOFF_SECONDS = {"rate_limit": 1.0, "unavailable": 0.5, "cut": 0.5}

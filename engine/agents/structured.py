@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from flowdeck.engine.data import Data, shorten, to_data
-from flowdeck.engine.schemas import json_by_likelihood, schema_problem, validation_problem
+from flowdeck.engine.base.data import Data, shorten, to_data
+from flowdeck.engine.base.schemas import json_by_likelihood, schema_problem, validation_problem
 
 
 class MisfitError(Exception):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.board import BoardLeader
+from flowdeck.engine.agents.agent_loop import Brief, converse
 from flowdeck.engine.agents.leaders import BroadcastLeader, CoordinatingLeader, RoutingLeader
-from flowdeck.engine.agents.loop import Brief, converse
-from flowdeck.engine.data import Data
+from flowdeck.engine.agents.task_board import BoardLeader
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.agents import LLM, Agent, Team
 

@@ -3,24 +3,24 @@
 from dataclasses import replace
 from functools import partial
 
-from flowdeck.engine.agents.offers import Job, Offer, Role
-from flowdeck.engine.code import describe_error
-from flowdeck.engine.data import Data, as_text, digest
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.execution import gates
+from flowdeck.engine.agents.strategy import Job, Offer, Role
+from flowdeck.engine.base.data import Data, as_text, digest
+from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.base.fields import FormField, type_name
+from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
+from flowdeck.engine.base.user_code import describe_error
+from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.effects import Effect, Outcome, perform, reusable_result, scripted
 from flowdeck.engine.execution.endings import record_ending, replay_failure
+from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.signals import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.strands import Strand, time_limit
-from flowdeck.engine.fields import FormField, type_name
 from flowdeck.engine.flow.agents import Agent, ToolUse
 from flowdeck.engine.flow.gates import Gate
-from flowdeck.engine.limits import MAX_TOOL_RESULT_CHARS
-from flowdeck.engine.runs.events import Answered
+from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 
 _FIELD_TYPES = {"array": "list"}
@@ -89,7 +89,7 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
     if gate is None:
         return arguments
     seeing = replace(frame, scope=Scope(frame.scope, {"arguments": arguments}))
-    if not await gates.applies(seeing, gate, "confirm"):
+    if not await approvals.applies(seeing, gate, "confirm"):
         return arguments
     question = Question(
         name="confirm",
@@ -103,10 +103,12 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
     )
 
     def carries(earlier: Answered) -> bool:
-        return gates.approved(earlier) and bool(reusable_result(frame, _effect(tool, use, arguments | earlier.values)))
+        return approvals.approved(earlier) and bool(
+            reusable_result(frame, _effect(tool, use, arguments | earlier.values))
+        )
 
     answer = await ask(frame, question, carries)
-    gates.require_approval(frame, question, answer)
+    approvals.require_approval(frame, question, answer)
     return arguments | answer.values
 
 
@@ -152,4 +154,4 @@ async def _reporting_errors(tool: Tool, arguments: dict[str, Data], context: Too
 async def _confirm_midway(frame: Frame, use: ToolUse, message: str, content: Data) -> None:
     if not use.waives_confirmation:
         question = Question(name="midway", kind="confirm", message=message, content=content, on_reject="refuse")
-        gates.require_approval(frame, question, await ask(frame, question))
+        approvals.require_approval(frame, question, await ask(frame, question))

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 
 if not (find_spec("temporalio") and find_spec("psycopg")):
     raise UsageError("Running on Temporal needs an extra: in Flowdeck's clone, pip install '.[temporal]'")

@@ -3,17 +3,17 @@
 import asyncio
 from contextlib import suppress
 
-from flowdeck.engine.cluster.offers import Batch, Setting, Taken
-from flowdeck.engine.errors import StoreError, UsageError
+from flowdeck.engine.base.errors import StoreError, UsageError
+from flowdeck.engine.cluster.batch_offers import Batch, Setting, Taken
+from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.run import Run
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.signals import StepFailed
 from flowdeck.engine.execution.strands import FanOut, Strand
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.plan import plan_of, walk
 from flowdeck.engine.flow.steps import Loop
-from flowdeck.engine.runs.events import Plan
+from flowdeck.engine.journal.events import Plan
 from flowdeck.engine.steps.include import inheriting
 from flowdeck.engine.steps.loop import run_item
 

@@ -9,11 +9,11 @@ from temporalio.client import Client, WorkflowHandle
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
-from flowdeck.engine.blocking import blocking
+from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.cluster.workflow import HEARTBEAT_TIMEOUT, Job, JobWorkflow
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs.postgres import PostgresStore
-from flowdeck.engine.runs.store import Store
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.postgres import PostgresStore
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", re.ASCII)
 _ANSWER_WITHIN = timedelta(seconds=15)

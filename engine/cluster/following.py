@@ -5,17 +5,17 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.cluster.client import shared
 from flowdeck.engine.cluster.stores import SeizingStore
-from flowdeck.engine.execution.threads import in_thread
-from flowdeck.engine.runs.background import spawn
-from flowdeck.engine.runs.events import Warned
-from flowdeck.engine.runs.foreground import catch_up
-from flowdeck.engine.runs.postgres_lease import LeaseLostError
-from flowdeck.engine.runs.reading import Follower, Listener
-from flowdeck.engine.runs.runner import has_deadline, host
-from flowdeck.engine.runs.store import Store
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.journal.events import Warned
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.background import spawn
+from flowdeck.engine.runner.foreground import catch_up
+from flowdeck.engine.runner.host import has_deadline, host
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.postgres_lease import LeaseLostError
+from flowdeck.engine.store.reading import Follower, Listener
 
 # A busy run notifies at every commit, and is read at most this often.
 _FOLLOW_SECONDS = 0.05

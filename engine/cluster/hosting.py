@@ -11,29 +11,29 @@ from pathlib import Path
 from msgspec.structs import replace
 from temporalio.client import Client
 
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.environment import Secrets
+from flowdeck.engine.base.errors import StoreError, UsageError
+from flowdeck.engine.cluster.batch_offers import Offers, Setting, Taken
 from flowdeck.engine.cluster.batches import run_batch
 from flowdeck.engine.cluster.ledger import SharedLedger
 from flowdeck.engine.cluster.needs import enter, runs_code, settle
-from flowdeck.engine.cluster.offers import Offers, Setting, Taken
 from flowdeck.engine.cluster.spreading import Spread, can_spread
 from flowdeck.engine.cluster.stores import BatchStore, SeizingStore
 from flowdeck.engine.cluster.workflow import Job
-from flowdeck.engine.data import Data
-from flowdeck.engine.environment import Secrets
-from flowdeck.engine.errors import StoreError, UsageError
+from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.readiness import require_tools
 from flowdeck.engine.execution.run import Run
-from flowdeck.engine.execution.signals import StepFailed
 from flowdeck.engine.execution.strands import FanOut, PoolMaker
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.runs.background import CannotContinueError
-from flowdeck.engine.runs.events import RunCreated
-from flowdeck.engine.runs.journal import Journal
-from flowdeck.engine.runs.postgres import PostgresStore
-from flowdeck.engine.runs.postgres_lease import LeaseLostError
-from flowdeck.engine.runs.runner import has_deadline, host
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.background import CannotContinueError
+from flowdeck.engine.runner.host import has_deadline, host
+from flowdeck.engine.runner.readiness import require_tools
+from flowdeck.engine.store.postgres import PostgresStore
+from flowdeck.engine.store.postgres_lease import LeaseLostError
+from flowdeck.engine.store.writer import Journal
 
 # Past this, the run itself is probably what kills its workers.
 _MOST_WORKERS_LOST = 10

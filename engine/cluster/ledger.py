@@ -4,9 +4,9 @@ import asyncio
 import random
 
 from flowdeck.engine.execution.budget import Ledger
-from flowdeck.engine.runs.events import Usage
-from flowdeck.engine.runs.journal import Journal
-from flowdeck.engine.runs.postgres_lease import LeaseLostError, PostgresLease
+from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.store.postgres_lease import LeaseLostError, PostgresLease
+from flowdeck.engine.store.writer import Journal
 
 
 class SharedLedger(Ledger):

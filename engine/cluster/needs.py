@@ -5,16 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.execution.decisions import is_code
-from flowdeck.engine.flow.check import check_flow
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import agents_of, walk
 from flowdeck.engine.flow.steps import Loop, Repeat, Shell, Step
+from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.loading.check.report import check_flow
+from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import llms_of
-from flowdeck.engine.models.keys import required_keys
-from flowdeck.engine.runs.definitions import load_definition
-from flowdeck.engine.runs.events import RunCreated
+from flowdeck.engine.runner.definitions import load_definition
 
 
 def settle(run_id: str, created: RunCreated, folder: Path | None) -> tuple[RunCreated, AgentFlow]:

@@ -13,18 +13,18 @@ from math import ceil
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
+from flowdeck.engine.base.data import Data, digest
+from flowdeck.engine.cluster.batch_offers import Batch, Offers, Setting
 from flowdeck.engine.cluster.client import enqueue
-from flowdeck.engine.cluster.offers import Batch, Offers, Setting
 from flowdeck.engine.cluster.workflow import Job
-from flowdeck.engine.data import Data, digest
 from flowdeck.engine.execution import strands
+from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.signals import RunEnded
 from flowdeck.engine.execution.strands import FanOut, Strand
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.postgres import PostgresStore
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.steps.loop import item_name
+from flowdeck.engine.store.postgres import PostgresStore
 
 # Small batches even out slow and quick items; large ones spare Temporal.
 _BATCHES_FOR_A_SEAT = 4

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from flowdeck.engine.runs.events import Event
-from flowdeck.engine.runs.postgres import PostgresStore
-from flowdeck.engine.runs.postgres_connection import Session
-from flowdeck.engine.runs.postgres_lease import PostgresLease
+from flowdeck.engine.journal.events import Event
+from flowdeck.engine.store.postgres import PostgresStore
+from flowdeck.engine.store.postgres_connection import Session
+from flowdeck.engine.store.postgres_lease import PostgresLease
 
 
 class SeizingStore(PostgresStore):

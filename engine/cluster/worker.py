@@ -14,13 +14,13 @@ from temporalio import activity
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
+from flowdeck.engine.base.environment import load_dotenv
 from flowdeck.engine.cluster.client import connect, shared, task_queue
 from flowdeck.engine.cluster.hosting import Host
 from flowdeck.engine.cluster.needs import enter
 from flowdeck.engine.cluster.workflow import ACTIVITY, HEARTBEAT_TIMEOUT, Job, JobWorkflow
-from flowdeck.engine.environment import load_dotenv
-from flowdeck.engine.runs.postgres import PostgresStore
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.store.base import open_store
+from flowdeck.engine.store.postgres import PostgresStore
 
 _BATCHES_AT_ONCE = 100
 _BEAT = HEARTBEAT_TIMEOUT / 10

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from flowdeck.engine.execution.signals import RunEnded
-from flowdeck.engine.runs.events import Usage
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.execution.exceptions import RunEnded
+from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.journal.view import RunView
 
 # What a call in flight is taken to cost until one has been measured.
 _TYPICAL_CALL = Usage(calls=1, input_tokens=1_000, priced_cost=0.01)

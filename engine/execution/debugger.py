@@ -2,7 +2,7 @@
 
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Wakeup
-from flowdeck.engine.runs.events import Held
+from flowdeck.engine.journal.events import Held
 
 
 async def pass_debugger(frame: Frame) -> None:

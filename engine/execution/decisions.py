@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from flowdeck.engine.context import WorkflowContext
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.context import WorkflowContext
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.functions import call_function
+from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.flow.base import CODE_REFERENCE, code_name
 from flowdeck.engine.language.conditions import ConditionProtocol, ExpressionCondition, judge
 

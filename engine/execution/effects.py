@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from flowdeck.engine.context import ALL_NAMES
-from flowdeck.engine.data import Data, digest, to_data
-from flowdeck.engine.environment import KEY_MASK
+from flowdeck.engine.base.context import ALL_NAMES
+from flowdeck.engine.base.data import Data, digest, to_data
+from flowdeck.engine.base.environment import KEY_MASK
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.processes import end_orphan
-from flowdeck.engine.execution.signals import Rejected, RunEnded, StepFailed
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.models.scripted import ScriptedError, read_result
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.nodes import Attempt
+from flowdeck.engine.execution.scripted import ScriptedError, read_result
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.nodes import Attempt
 
 _UNSET_VARIABLE = "unset"
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.signals import Rejected, RunEnded, StepFailed
 
 
 def replay_failure(frame: Frame) -> None:

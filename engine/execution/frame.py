@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.scope import Guard, Scope
-from flowdeck.engine.execution.signals import StepFailed
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.steps import BaseStep
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.language.placeholders import Placeholder, PlaceholderError, Template, UnsetError, parse_template
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.nodes import Node
 
 if TYPE_CHECKING:
     from flowdeck.engine.execution.run import Run

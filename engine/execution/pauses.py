@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-from flowdeck.engine.data import Data, digest
+from flowdeck.engine.base.data import Data, digest
+from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Wakeup
-from flowdeck.engine.fields import FormField
 from flowdeck.engine.flow.gates import Gate
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.nodes import Pause
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.nodes import Pause
 
 
 @dataclass(kw_only=True)

@@ -7,13 +7,13 @@ import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
+from flowdeck.engine.base.command_result import CommandResult
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.runs.events import ProcessStarted
-from flowdeck.engine.wording import reason_of
+from flowdeck.engine.journal.events import ProcessStarted
 
 _GRACE_SECONDS = 0.3
 
@@ -22,21 +22,7 @@ class CommandError(Exception):
     """The command could not be run, or wrote too much."""
 
 
-@dataclass(frozen=True)
-class Finished:
-    code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def failure(self) -> str | None:
-        if not self.code:
-            return None
-        how = f"exited with {self.code}" if self.code > 0 else f"was ended by signal {-self.code}"
-        return f"the command {how}"
-
-
-async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -> Finished:
+async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -> CommandResult:
     # Imported before the command starts: a kill between its start and its record would leave it unknown.
     import psutil  # noqa: F401
 
@@ -62,7 +48,7 @@ async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -
             process.stdin.write(stdin.encode())
             process.stdin.close()
         stdout, stderr = await readers
-        return Finished(await process.wait(), stdout, stderr)
+        return CommandResult(await process.wait(), stdout, stderr)
     except BaseException:
         readers.cancel()
         await _end_group(process.pid, lambda: process.returncode is not None)

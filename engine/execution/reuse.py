@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from flowdeck.engine.runs.events import Answered, EffectEnded, Plan, join_address
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.store import Store
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.journal.events import Answered, EffectEnded, Plan, join_address
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import load_view
 
 # Kinds whose fingerprint alone says what was done. Two functions of one name and file may differ.
 _MOVABLE = ("model", "shell", "tool")

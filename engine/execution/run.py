@@ -7,22 +7,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.data import Data, digest
+from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.budget import Ledger
 from flowdeck.engine.execution.reuse import EarlierRuns
+from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
+from flowdeck.engine.execution.throttle import Throttle
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
+from flowdeck.engine.journal.events import Answered, Warned
 from flowdeck.engine.models.gateway import Gateway
-from flowdeck.engine.models.scripted import Script, rehearsal_folder
-from flowdeck.engine.models.throttle import Throttle
-from flowdeck.engine.runs.events import Answered, Warned
-from flowdeck.engine.runs.journal import Journal
+from flowdeck.engine.store.writer import Journal
 from flowdeck.engine.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
+    from flowdeck.engine.base.user_functions import Function
     from flowdeck.engine.execution.frame import Frame
-    from flowdeck.engine.execution.functions import Function
 
 _BREATH_SECONDS = 0.02
 

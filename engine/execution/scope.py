@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 
 if TYPE_CHECKING:
     from flowdeck.engine.execution.frame import Frame

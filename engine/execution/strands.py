@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from flowdeck.engine.execution.signals import SELF_CANCELLED, RunEnded
+from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded
 
 
 class Strand:

@@ -1,1 +1,1 @@
-"""What a flow is: its models, how it is loaded, and what can be checked before it runs."""
+"""What a flow is: the pydantic models and the plan."""

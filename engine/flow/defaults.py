@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from flowdeck.engine.data import Data, to_data
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.data import Data, to_data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.limits import MAX_STEP_DEPTH
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.language.placeholders import PlaceholderError, parse_template
-from flowdeck.engine.limits import MAX_STEP_DEPTH
 
 CLOCK_NAMES = ("today", "now", "date", "timestamp", "uuid", "year", "month")
 

@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from flowdeck.engine.flow.agents import LLM, Agent, McpServer
 from flowdeck.engine.flow.base import UNCHECKED, Condition, Count, Part
-from flowdeck.engine.flow.gates import Input
+from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Problem
 from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.flow.steps import BaseStep, Step, StepList

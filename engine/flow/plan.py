@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from flowdeck.engine.data import as_text, shorten
+from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.flow.agents import LLM, Agent, Team
 from flowdeck.engine.flow.base import code_name
 from flowdeck.engine.flow.flow import AgentFlow, AgentTeam, Include
 from flowdeck.engine.flow.steps import BaseStep, If, Loop, Repeat, Route, Shell, Step
-from flowdeck.engine.runs.events import Plan, join_address
+from flowdeck.engine.journal.events import Plan, join_address
 
 
 class Namer:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.wording import nearest
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.wording import nearest
 
 Severity = Literal["error", "warning"]
 

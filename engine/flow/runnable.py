@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.runs.result import RunResult
+    from flowdeck.engine.journal.result import RunResult
 
 
 class Runnable:
@@ -27,8 +27,8 @@ class Runnable:
         skip_missing_tools: bool = False,
     ) -> "RunResult":
         """Runs to the end, or until nothing can move without a person."""
-        from flowdeck.engine import api
-        from flowdeck.engine.blocking import blocking
+        from flowdeck.engine.api import functions as api
+        from flowdeck.engine.base.blocking import blocking
 
         return blocking(api.start(self, input, variables, model, rehearse, skip_missing_tools))
 
@@ -43,13 +43,13 @@ class Runnable:
         rehearse: bool = False,
         skip_missing_tools: bool = False,
     ) -> "RunResult":
-        from flowdeck.engine import api
+        from flowdeck.engine.api import functions as api
 
         return await api.start(self, input, variables, model, rehearse, skip_missing_tools)
 
     def resume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
         """Goes on with a run of this flow. It is the only way for a flow that has no file."""
-        from flowdeck.engine import api
-        from flowdeck.engine.blocking import blocking
+        from flowdeck.engine.api import functions as api
+        from flowdeck.engine.base.blocking import blocking
 
         return blocking(api.go_on(run_id, budget, self.as_flow()))

@@ -25,7 +25,8 @@ from flowdeck.engine.flow.base import (
     checked_condition,
     code_name,
 )
-from flowdeck.engine.flow.gates import Gate, Input, OptionalChoose, OptionalGate
+from flowdeck.engine.flow.gates import Gate, OptionalChoose, OptionalGate
+from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.language.placeholders import parse_template
 
 FailurePolicy = Literal["partial_ok", "fail_fast", "fail_all"]

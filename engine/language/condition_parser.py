@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
-from flowdeck.engine.errors import FlowdeckError
+from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.base.limits import MAX_CONDITION_DEPTH, MAX_EXPRESSION_CHARS
 from flowdeck.engine.language.placeholders import PLACEHOLDER, Template, parse_template
-from flowdeck.engine.limits import MAX_CONDITION_DEPTH, MAX_EXPRESSION_CHARS
 
 _HOLE = r"\{\{(?:(?!\{\{|\}\}).)*\}\}"
 _TOKEN = re.compile(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol, runtime_checkable
 
-from flowdeck.engine.data import Data, as_text, shorten
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.language.condition_parser import Comparison, Junction, Not, Operand, Tree, parse_condition
 from flowdeck.engine.language.placeholders import Placeholder, PlaceholderError, UnsetError
 

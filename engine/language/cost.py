@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from flowdeck.engine.limits import EXPRESSION_WORK_FACTOR, MAX_EXPRESSION_WORK, MAX_NUMBER_DIGITS, MAX_OUTPUT_BYTES
+from flowdeck.engine.base.limits import EXPRESSION_WORK_FACTOR, MAX_EXPRESSION_WORK, MAX_NUMBER_DIGITS, MAX_OUTPUT_BYTES
 
 _MAX_BITS = (10**MAX_NUMBER_DIGITS).bit_length()
 _PERCENT_FIELD = re.compile(r"%%|%(\([^)]*\))?([^a-zA-Z%]*)")

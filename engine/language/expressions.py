@@ -12,11 +12,11 @@ from jinja2.lexer import Token, TokenStream
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from flowdeck.engine.data import Data, as_text, shorten, to_data
+from flowdeck.engine.base.data import Data, as_text, shorten, to_data
+from flowdeck.engine.base.limits import MAX_EXPRESSION_CHARS
+from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.language.cost import allowance_for, spend, weigh
 from flowdeck.engine.language.sandbox import METHODS, sandbox
-from flowdeck.engine.limits import MAX_EXPRESSION_CHARS
-from flowdeck.engine.wording import nearest
 
 _TOO_DEEP = "it nests too deeply"
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.data import Data, as_text, shorten
-from flowdeck.engine.errors import FlowdeckError
-from flowdeck.engine.limits import MAX_EXPRESSION_CHARS, MAX_OUTPUT_BYTES
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.base.limits import MAX_EXPRESSION_CHARS, MAX_OUTPUT_BYTES
 
 if TYPE_CHECKING:
     from flowdeck.engine.language.expressions import Expression

@@ -10,7 +10,7 @@ from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment, SandboxedFormatter
 
-from flowdeck.engine.data import as_text, shorten
+from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.language.cost import EXTRA_COST, require_small, spend, weigh, widths_in
 
 _TEXT_METHODS = """capitalize casefold center count endswith find format index isalnum isalpha isdigit islower isspace

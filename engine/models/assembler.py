@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from msgspec import DecodeError, Struct, json
 
-from flowdeck.engine.data import Data, as_text, shorten
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.models.base import ModelError, OnText, ToolCall
 from flowdeck.engine.models.catalog import Tokens
 

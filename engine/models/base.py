@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
-from flowdeck.engine.runs.events import Usage
+from flowdeck.engine.journal.events import Usage
 
 # Worth trying again, and then the next fallback: "rate_limit", "unavailable" (5xx, no connection, a stall),
 # "cut" (the stream broke off) and "empty". "quota" will not pass soon, so the fallback is next.

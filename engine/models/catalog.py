@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import Prices
 
 _TABLE = "model_prices_and_context_window_backup.json"

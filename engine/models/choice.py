@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.plan import agents_of, walk
-from flowdeck.engine.runs.events import Options
+from flowdeck.engine.journal.events import Options
 
 DEFAULT_MODEL = "openai/gpt-4o-mini"
 # Settings that belong to one model, and are dropped when `--model` replaces it.

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit, urlunsplit
 
 import msgspec
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.agents import LLM
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.models.assembler import Chunk
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError

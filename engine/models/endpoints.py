@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.models import catalog
 

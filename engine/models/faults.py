@@ -5,11 +5,11 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 
-from flowdeck.engine.data import Data, as_text, shorten
-from flowdeck.engine.environment import KEY_MASK
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.environment import KEY_MASK
+from flowdeck.engine.base.schemas import json_in
 from flowdeck.engine.models.base import Fault, ModelError
 from flowdeck.engine.models.endpoints import Endpoint
-from flowdeck.engine.schemas import json_in
 
 _LONGEST_WAIT_SECONDS = 300
 _LONGEST_QUOTE = 400

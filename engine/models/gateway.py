@@ -8,17 +8,17 @@ from typing import Protocol
 
 import msgspec
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.models.api_keys import problem_with
 from flowdeck.engine.models.assembler import Assembler, Chunk
 from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply
 from flowdeck.engine.models.catalog import Tokens, cost_of
 from flowdeck.engine.models.direct import Direct
 from flowdeck.engine.models.endpoints import Endpoint, locate
 from flowdeck.engine.models.faults import TransportError, explain
-from flowdeck.engine.models.keys import problem_with
 from flowdeck.engine.models.through_litellm import ThroughLiteLLM
-from flowdeck.engine.runs.events import Usage
 
 _CHARS_PER_TOKEN = 4
 # Parts of a request that a call can do without, and how a server that does not know one names it.

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from flowdeck.engine.data import Data
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.models.assembler import Chunk
 from flowdeck.engine.models.base import ModelError
 from flowdeck.engine.models.endpoints import Endpoint

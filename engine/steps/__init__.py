@@ -1,1 +1,1 @@
-"""One module for each kind of step, and the interpreter that runs them."""
+"""The interpreter, and the handler of each kind of step."""

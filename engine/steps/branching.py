@@ -7,18 +7,18 @@ from msgspec import UNSET
 
 from flowdeck.engine.agents.judging import ask_for
 from flowdeck.engine.agents.structured import Labels
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import as_text, shorten
-from flowdeck.engine.execution import gates
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import as_text, shorten
+from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.decisions import decide, is_code, method_of
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.functions import call_function
+from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.base import code_name
 from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
 from flowdeck.engine.language.conditions import RoutingConditionProtocol
-from flowdeck.engine.steps.simple import run_group
+from flowdeck.engine.steps.control import run_group
 
 
 async def run_if(step: If, frame: Frame) -> StepResult:
@@ -60,7 +60,7 @@ async def _select(step: Route, frame: Frame) -> tuple[list[str], str]:
             raise frame.fail(f"the selector picked {unknown[0]!r}; the routes are {', '.join(step.routes)}")
         return picked, f"{code_name(step.by)}() picked {', '.join(picked) or 'nothing'}"
     text = as_text(frame.scope.previous) if step.by is None else frame.fill(step.by)
-    if step.choose and await gates.applies(frame, step.choose, "choose"):
+    if step.choose and await approvals.applies(frame, step.choose, "choose"):
         return await _ask_person(step, step.choose, frame, text)
     if step.decide:
         request = f"{text or as_text(frame.scope.input)}\n\nWhich of these fits best?"
@@ -83,10 +83,10 @@ async def _ask_person(step: Route, choose: Choose, frame: Frame, text: str) -> t
         content=text,
         choices=list(step.routes),
         many=choose.many,
-        on_reject=gates.refusal_of(choose),
+        on_reject=approvals.refusal_of(choose),
         gate=choose,
     )
-    answer = await ask(frame, question, gates.approved)
-    gates.require_approval(frame, question, answer)
+    answer = await ask(frame, question, approvals.approved)
+    approvals.require_approval(frame, question, answer)
     keys = answer.values.get("choice", [])
     return keys, f"{answer.by} chose {', '.join(keys)}" if keys else "nobody chose in time"

@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import Data, as_text
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import Data, as_text
+from flowdeck.engine.execution.exceptions import RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.signals import RunEnded, StepFailed
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Strand
 from flowdeck.engine.flow.steps import FailurePolicy, Parallel
 from flowdeck.engine.steps.interpreter import run_step

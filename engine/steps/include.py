@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from msgspec import UNSET
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import to_data
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import to_data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.fields import read_value
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.steps.interpreter import run_steps

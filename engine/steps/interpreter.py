@@ -8,21 +8,21 @@ from typing import Any
 
 from msgspec import UNSET
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.execution import gates
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.debugger import pass_debugger
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending, replay_failure
+from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.reuse import has_step
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.signals import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.steps import BaseStep
-from flowdeck.engine.runs.events import AttemptFailed, Retried
+from flowdeck.engine.journal.events import AttemptFailed, Retried
+from flowdeck.engine.steps.common_keys import calls_a_model, preview, schema_of, steps_in
 from flowdeck.engine.steps.output_file import write_output
-from flowdeck.engine.steps.traits import calls_a_model, preview, schema_of, steps_in
 
 _LONGEST_RETRY_DELAY = 60
 
@@ -108,21 +108,21 @@ def stop_reusing_if_named(frame: Frame) -> None:
 
 
 async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
-    if step.confirm and await gates.applies(frame, step.confirm, "confirm"):
+    if step.confirm and await approvals.applies(frame, step.confirm, "confirm"):
         question = Question(
             name="confirm",
             kind="confirm",
             message=frame.fill(step.confirm.message),
             content=preview(step, frame),
-            on_reject=gates.refusal_of(step.confirm),
+            on_reject=approvals.refusal_of(step.confirm),
             gate=step.confirm,
         )
-        if guard := await gates.confirm(frame, question):
+        if guard := await approvals.confirm(frame, question):
             frame.guards += (guard,)
     result = await run_attempts(step, frame, outer)
     if step.review:
         frame.preceding = None
-        result = await gates.review(
+        result = await approvals.review(
             frame,
             step.review,
             result,
@@ -166,7 +166,7 @@ async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepRe
     if answer.edit is not UNSET:
         frame.warn(f"failed, and {answer.by} supplied its output")
         return StepResult(answer.edit)
-    choice = answer.values["choice"][0] if gates.approved(answer) else "abort"
+    choice = answer.values["choice"][0] if approvals.approved(answer) else "abort"
     if choice == "abort":
         raise RunEnded("cancelled", f"{error} (aborted by {answer.by})")
     if choice == "skip":
@@ -207,7 +207,18 @@ def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException
 @cache
 def _handlers() -> dict[str, Callable[[Any, Frame], Awaitable[StepResult]]]:
     """Imported late, since containers call back into this module."""
-    from flowdeck.engine.steps import branching, fan_out, include, loop, people, repeat, shell, simple, tasks, work
+    from flowdeck.engine.steps import (
+        branching,
+        control as simple,
+        fan_out,
+        include,
+        loop,
+        pause_steps as people,
+        repeat,
+        shell,
+        task_graph as tasks,
+        worker_steps as work,
+    )
 
     return {
         "step": work.run_work,

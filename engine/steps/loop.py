@@ -8,22 +8,22 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import Data, as_text, digest, shorten, to_data
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import Data, as_text, digest, shorten, to_data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.schemas import json_in
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
-from flowdeck.engine.execution.threads import in_thread
 from flowdeck.engine.flow.steps import Loop
-from flowdeck.engine.item_files import read_lines, read_rows
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
-from flowdeck.engine.schemas import json_in
+from flowdeck.engine.steps.common_keys import steps_in
+from flowdeck.engine.steps.control import run_group
 from flowdeck.engine.steps.fan_out import join_outputs, run_branches
+from flowdeck.engine.steps.item_files import read_lines, read_rows
 from flowdeck.engine.steps.prompts import CURRENT_ITEM
-from flowdeck.engine.steps.simple import run_group
-from flowdeck.engine.steps.traits import steps_in
 
 
 async def run_loop(step: Loop, frame: Frame) -> StepResult:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from flowdeck.engine.data import Data, block_text, digest
+from flowdeck.engine.base.data import Data, block_text, digest
+from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
-from flowdeck.engine.wording import reason_of
 
 
 def _strays(frame: Frame, written: str, name: Path) -> bool:

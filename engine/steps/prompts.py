@@ -1,6 +1,6 @@
 """What an agent or a team is asked."""
 
-from flowdeck.engine.data import Data, as_text
+from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.steps import Step
 from flowdeck.engine.language.placeholders import parse_template

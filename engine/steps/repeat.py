@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from msgspec import UNSET
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import as_text
-from flowdeck.engine.execution import gates
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import as_text
+from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.decisions import decide, is_code
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.steps import Repeat
+from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.language.placeholders import parse_template
-from flowdeck.engine.runs.events import Answered
-from flowdeck.engine.steps.simple import run_group
+from flowdeck.engine.steps.control import run_group
 
 
 async def run_repeat(step: Repeat, frame: Frame) -> StepResult:
@@ -53,7 +53,7 @@ async def _reason_to_end(step: Repeat, frame: Frame) -> str | None:
 async def _review_round(step: Repeat, frame: Frame, earlier: object, *, is_last: bool) -> Answered | None:
     """An approval or a request for another round; None where no person is asked."""
     gate = step.review_each
-    if gate is None or not await gates.applies(frame, gate, "review"):
+    if gate is None or not await approvals.applies(frame, gate, "review"):
         return None
     wants_more = gate.on_reject in (None, "retry")
     question = Question(
@@ -63,12 +63,12 @@ async def _review_round(step: Repeat, frame: Frame, earlier: object, *, is_last:
         content=frame.scope.previous,
         earlier_content=earlier,
         editable=True,
-        on_reject="again" if wants_more and not is_last else gates.refusal_of(gate),
+        on_reject="again" if wants_more and not is_last else approvals.refusal_of(gate),
         gate=gate,
     )
     again = question.on_reject == "again"
-    answer = await ask(frame, question, (lambda _: True) if again else gates.approved)
+    answer = await ask(frame, question, (lambda _: True) if again else approvals.approved)
     if not (again and answer.action == "reject"):
         # Skipping drops the whole repeat, not one round of it.
-        gates.require_approval(replace(frame, address=frame.address.rpartition("/")[0]), question, answer)
+        approvals.require_approval(replace(frame, address=frame.address.rpartition("/")[0]), question, answer)
     return answer

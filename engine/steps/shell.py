@@ -1,14 +1,14 @@
 """`shell` steps."""
 
-from flowdeck.engine.context import StepResult
-from flowdeck.engine.data import digest
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import digest
 from flowdeck.engine.execution.effects import Effect, Outcome, perform, scripted
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.flow.steps import Shell
 from flowdeck.engine.language.commands import Command, build_command
 from flowdeck.engine.language.placeholders import PlaceholderError
-from flowdeck.engine.steps.work import stand_in_for, typed_output
+from flowdeck.engine.steps.worker_steps import stand_in_for, typed_output
 
 _ERROR_TAIL = 2_000
 

@@ -7,21 +7,21 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
+from flowdeck.engine.base.text_files import read_text
 from flowdeck.engine.flow.agents import Agent, Team
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part, code_name
-from flowdeck.engine.flow.check import check_flow
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.loader import load_flow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
-from flowdeck.engine.flow.yaml_nodes import Node
-from flowdeck.engine.flow.yaml_parser import parse_yaml
-from flowdeck.engine.limits import MAX_FLOW_FILE_BYTES
-from flowdeck.engine.runs.events import Plan
+from flowdeck.engine.journal.events import Plan
+from flowdeck.engine.loading.check.report import check_flow
+from flowdeck.engine.loading.loader import load_flow
+from flowdeck.engine.loading.yaml.nodes import Node
+from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.testing.format import Case, Expect
-from flowdeck.engine.text_files import read_text
 
 _ENDING = ".test.yaml"
 _FLOW_ENDINGS = (".yaml", ".yml", ".py")

@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterator
 from textwrap import indent
 
-from flowdeck.engine.data import Data, as_text
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.data import Data, as_text
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.testing.format import Expect
 
 _LONGEST_ON_ONE_LINE = 100

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.models.scripted import reply_problem
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.execution.scripted import reply_problem
 
 _ANSWER_FORMS = "approve, reject, timeout, wait, {reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
 

@@ -8,12 +8,12 @@ from decimal import Decimal
 import yaml
 from msgspec import UNSET
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs.events import Answered, EffectEnded
-from flowdeck.engine.runs.nodes import Node, Pause
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.events import Answered, EffectEnded
+from flowdeck.engine.journal.nodes import Node, Pause
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.testing.expectations import path_of
 
 _OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from flowdeck.engine.blocking import blocking
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.execution.scripted import rehearsal_folder
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.models.scripted import rehearsal_folder
-from flowdeck.engine.runs import answers
-from flowdeck.engine.runs.events import Answered, Options, PauseOpened, ResumeAsked
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.runner import host
-from flowdeck.engine.runs.sqlite import SqliteStore
-from flowdeck.engine.runs.store import Store
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.journal.events import Answered, Options, PauseOpened, ResumeAsked
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner import answers
+from flowdeck.engine.runner.host import host
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.sqlite import SqliteStore
 from flowdeck.engine.testing.cases import load_test_file
 from flowdeck.engine.testing.expectations import find_misses
 from flowdeck.engine.testing.format import Answer, Case

@@ -4,12 +4,9 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from flowdeck.engine.data import Data
-
-if TYPE_CHECKING:
-    from flowdeck.engine.execution.processes import Finished
+from flowdeck.engine.base.command_result import CommandResult
+from flowdeck.engine.base.data import Data
 
 
 class ToolError(Exception):
@@ -23,7 +20,7 @@ class ToolContext:
     # Asks a person in the middle of a call, with a message and what it is about. Returns only if they allow it.
     confirm: Callable[[str, Data], Awaitable[None]]
     # Runs a command in a process group that the run keeps track of.
-    run_command: Callable[[list[str]], Awaitable["Finished"]]
+    run_command: Callable[[list[str]], Awaitable[CommandResult]]
     # Shows text in the console as it comes.
     stream: Callable[[str], None]
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import cache
 
+from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
 from flowdeck.engine.tools import files
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
-from flowdeck.engine.tools.functions import function_tool
-from flowdeck.engine.tools.lookup import BUILT_IN_NAMES
+from flowdeck.engine.tools.function_tools import function_tool
 
 
 async def run_command(context: ToolContext, command: str) -> str:

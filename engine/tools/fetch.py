@@ -10,12 +10,12 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.execution.threads import in_thread
-from flowdeck.engine.limits import MAX_FETCH_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.limits import MAX_FETCH_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS
+from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.tools.addresses import is_public, own_addresses, parse_address
 from flowdeck.engine.tools.base import ToolContext, ToolError
-from flowdeck.engine.wording import reason_of
 
 _REDIRECTS = {301, 302, 303, 307, 308}
 _HEADERS = {"User-Agent": "Flowdeck", "Accept": "text/html, text/*, application/json, */*;q=0.5"}

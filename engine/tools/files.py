@@ -16,10 +16,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.limits import MAX_LISTED_LINES, MAX_OUTPUT_BYTES
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.limits import MAX_LISTED_LINES, MAX_OUTPUT_BYTES
+from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.tools.base import ToolContext, ToolError
-from flowdeck.engine.wording import reason_of
 
 _PRIVATE_NAME = re.compile(
     r"""\.env(\.(?!(example|sample|template)$).*)? | \.envrc | .*\.(env|pem|key|p12|pfx) | id_(rsa|dsa|ecdsa|ed25519)

@@ -11,7 +11,7 @@ import mcp
 from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from flowdeck.engine.data import Data, shorten
+from flowdeck.engine.base.data import Data, shorten
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
 from flowdeck.engine.tools.mcp_transports import transport

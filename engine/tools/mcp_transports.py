@@ -13,8 +13,8 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.agents import McpServer
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.tools.base import ToolError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -8,16 +8,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowdeck.engine.code import describe_error, import_file
-from flowdeck.engine.data import Data
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.execution.threads import in_thread
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.base.user_code import describe_error, import_file
 from flowdeck.engine.flow.agents import ToolUse
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES, TOOLS_FILE, definitions_in, file_and_name, not_found
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
 from flowdeck.engine.tools.built_ins import built_in
-from flowdeck.engine.tools.functions import function_tool
-from flowdeck.engine.tools.lookup import BUILT_IN_NAMES, TOOLS_FILE, definitions_in, file_and_name, not_found
+from flowdeck.engine.tools.function_tools import function_tool
 
 if TYPE_CHECKING:
     from flowdeck.engine.tools.mcp_servers import Server

@@ -9,11 +9,11 @@ from textwrap import dedent
 import pytest
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.background import wake
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.reading import Follower
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.runner.background import wake
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import open_store
+from flowdeck.engine.store.reading import Follower
 from tests.support.servers import PASSWORD, wait_until
 from tests.support.workers import FLOWDECK, Workers
 

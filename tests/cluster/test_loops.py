@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import approve, load_flow, reject, resume
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.background import wake
-from flowdeck.engine.runs.result import RunResult
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.runner.background import wake
 from tests.support.generated import World, answer, generated_flow
 from tests.support.model_server import KEY, Answer
 from tests.support.servers import wait_until

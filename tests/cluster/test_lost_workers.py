@@ -5,8 +5,8 @@ import signal
 from collections import Counter
 from pathlib import Path
 
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store.reading import load_view
 from tests.support.servers import wait_until
 
 WIDTH = 8

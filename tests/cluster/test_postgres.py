@@ -9,13 +9,14 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.cluster.stores import SeizingStore
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.runs import events as ev, reading
-from flowdeck.engine.runs.postgres_lease import LeaseLostError
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.store import open_store
-from tests.engine.runs.test_store_contract import RUN, created, events_of, pause
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store import reading
+from flowdeck.engine.store.base import open_store
+from flowdeck.engine.store.postgres_lease import LeaseLostError
+from flowdeck.engine.store.reading import load_view
+from tests.engine.store.test_store_contract import RUN, created, events_of, pause
 from tests.support.servers import PASSWORD, free_port, wait_until
 
 
@@ -129,7 +130,7 @@ def test_the_worker_that_was_given_the_run_last_is_the_one_that_writes(store):
 
 
 def test_an_outage_that_lasts_is_an_error_and_the_store_works_again_after_it(store, postgres, monkeypatch):
-    monkeypatch.setattr("flowdeck.engine.runs.postgres_connection._PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("flowdeck.engine.store.postgres_connection._PATIENCE_SECONDS", 0.2)
     postgres.crash()
     try:
         with pytest.raises(StoreError, match="When it is back"):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from flowdeck.engine import cancel, get_run
 from flowdeck.engine.cluster.client import connect
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.foreground import see_through
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.runner.foreground import see_through
 from flowdeck.tui.app import FlowdeckApp
 from tests.support.model_server import KEY
 from tests.support.servers import free_port, wait_until
@@ -94,7 +94,7 @@ async def test_only_ids_pass_through_temporal(cluster):
 
 async def test_a_queued_run_says_what_it_waits_for_and_is_cancelled_with_no_worker(idle_cluster, monkeypatch):
     monkeypatch.setattr("flowdeck.engine.cluster.following._PATIENCE_SECONDS", 0)
-    monkeypatch.setattr("flowdeck.engine.runs.view._START_GRACE_SECONDS", 0)
+    monkeypatch.setattr("flowdeck.engine.journal.view._START_GRACE_SECONDS", 0)
     view, told = idle_cluster.submit("steps: [{shell: [touch, ran]}]"), []
     following = asyncio.create_task(see_through(idle_cluster.store, view.id, listener=lambda _, new: told.append(new)))
     await soon(lambda: told)

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from flowdeck.engine import approve, list_runs
-from flowdeck.engine.flow.check import check_file
-from flowdeck.engine.models.stand_ins import sample_of
+from flowdeck.engine.execution.samples import sample_of
+from flowdeck.engine.loading.check.report import check_file
 from flowdeck.engine.testing.running import run_test_file
 from tests.docs.pages import PAGES, blocks_of
 from tests.support.scripted import view_of

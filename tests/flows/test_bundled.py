@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from flowdeck.engine import Step, load_flow
-from flowdeck.engine.flow.check import check_file
 from flowdeck.engine.flow.plan import walk
-from flowdeck.engine.flow.schema import flow_schema
 from flowdeck.engine.flow.steps import BaseStep
+from flowdeck.engine.loading.check.report import check_file
+from flowdeck.engine.loading.schema.generator import flow_schema
 from flowdeck.engine.testing.running import run_test_file
 from flowdeck.flows import DEMO, bundled_flows
 

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from flowdeck.engine import LLM, Agent, AgentFlow, Step, Team, approve
-from flowdeck.engine.runs.journal import Journal
+from flowdeck.engine.store.writer import Journal
 from tests.support.scripted import view_of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from flowdeck.engine import approve, list_runs, resume
-from flowdeck.engine.runs.store import home
+from flowdeck.engine.store.base import home
 from tests.support.model_server import call
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -8,11 +8,11 @@ import msgspec
 import pytest
 from rich.cells import cell_len
 
-from flowdeck.engine.data import digest
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.base.data import digest
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.store.base import open_store
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.app import FlowdeckApp
 
 # 2025-06-02 09:30:00 UTC

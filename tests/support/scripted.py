@@ -3,13 +3,13 @@
 from contextlib import closing
 
 from flowdeck.engine import AgentFlow
-from flowdeck.engine.blocking import blocking
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.foreground import see_through
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.reading import load_view
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import open_store
+from flowdeck.engine.store.reading import load_view
 
 
 def play(flow, replies=None, *, input=None, variables=None, tools=None):

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.store import home
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store.base import home
 from tests.support.runs import SMALL, Story, console, panel, plan, release_notes, text_of, until
 from tests.tui.run import stories
 

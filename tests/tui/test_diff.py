@@ -1,6 +1,6 @@
 from hypothesis import given, strategies as st
 
-from flowdeck.tui.diff import diff_text
+from flowdeck.tui.shared.diff import diff_text
 
 
 def test_unchanged_stretches_are_folded():

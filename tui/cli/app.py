@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from flowdeck.engine.errors import FlowdeckError, UsageError
-from flowdeck.engine.wording import nearest
+from flowdeck.engine.base.errors import FlowdeckError, UsageError
+from flowdeck.engine.base.wording import nearest
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.commands import authoring, history, reviewing, running
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
@@ -113,7 +113,7 @@ def invoke(arguments: list[str]) -> int:
     except FlowdeckError as error:
         return _refuse(arguments, str(error), exit_codes.FAILED)
     except Exception as error:
-        from flowdeck.engine.code import describe_error
+        from flowdeck.engine.base.user_code import describe_error
 
         return _refuse(arguments, f"A fault in Flowdeck itself: {describe_error(error)}", exit_codes.FAILED)
 
@@ -135,7 +135,7 @@ def _refuse(arguments: list[str], message: str, code: int) -> int:
     say(message)
     # Read from the words themselves, since parsing them may be what failed.
     if "--json" in takewhile(lambda word: word != "--", arguments):
-        from flowdeck.engine.runs.result import RunResult
+        from flowdeck.engine.journal.result import RunResult
 
         try:
             write_json(RunResult(error=message).to_dict())

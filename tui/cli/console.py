@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.outcome import report
 from flowdeck.tui.cli.parameters import opened_store
@@ -11,7 +11,7 @@ from flowdeck.tui.cli.streams import say
 
 if TYPE_CHECKING:
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.runs.launch import Launch
+    from flowdeck.engine.runner.launch import Launch
 
 
 def visit(

@@ -5,14 +5,14 @@ import os
 from contextlib import suppress
 from functools import partial
 
-from flowdeck.engine.errors import StoreError
+from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.runs.background import CannotContinueError, wake
-from flowdeck.engine.runs.events import RunCreated
-from flowdeck.engine.runs.foreground import see_through
-from flowdeck.engine.runs.reading import Follower, load_view
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.store import Store, home
+from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.runner.background import CannotContinueError, wake
+from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.store.base import Store, home
+from flowdeck.engine.store.reading import Follower, load_view
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.outcome import next_steps, report, report_cut_off
 from flowdeck.tui.cli.progress import Progress, announce

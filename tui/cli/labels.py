@@ -2,11 +2,11 @@
 
 from msgspec import UNSET
 
-from flowdeck.engine.data import as_text, shorten
-from flowdeck.engine.runs.events import Answered
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.wording import count
-from flowdeck.tui.text import format_duration, format_usage
+from flowdeck.engine.base.data import as_text, shorten
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.tui.shared.text import format_duration, format_usage
 
 LONGEST_REASON = 300
 

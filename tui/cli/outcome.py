@@ -1,13 +1,13 @@
 """How a run stands, and the exact command that comes next."""
 
-from flowdeck.engine.data import as_text
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.view import RunView
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.data import as_text
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.pauses import describe_pause
 from flowdeck.tui.cli.streams import say, write_data, write_json
-from flowdeck.tui.text import GLYPHS, format_cost, format_duration, format_usage
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_usage
 
 _MOST_REVIEWS_SHOWN = 3
 _STATUSES = {"waiting": "waiting for a person", "limit": "stopped at a limit", "running": "still running"}

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flowdeck.engine.errors import FlowdeckError, UsageError
-from flowdeck.engine.wording import nearest
+from flowdeck.engine.base.errors import FlowdeckError, UsageError
+from flowdeck.engine.base.wording import nearest
 
 if TYPE_CHECKING:
-    from flowdeck.engine.runs.store import Store
+    from flowdeck.engine.store.base import Store
 
 
 def opened_store() -> "closing[Store]":
-    from flowdeck.engine.runs.store import open_store
+    from flowdeck.engine.store.base import open_store
 
     return closing(open_store())
 

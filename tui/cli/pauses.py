@@ -4,11 +4,11 @@ import shlex
 import time
 from textwrap import indent
 
-from flowdeck.engine.data import as_text, block_text
-from flowdeck.engine.fields import FormField
-from flowdeck.engine.runs.events import PauseOpened
-from flowdeck.tui.dialogs.pause_wording import after_no, after_timeout, question_of, time_left
-from flowdeck.tui.text import GLYPHS
+from flowdeck.engine.base.data import as_text, block_text
+from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.journal.events import PauseOpened
+from flowdeck.tui.shared.pause_wording import after_no, after_timeout, question_of, time_left
+from flowdeck.tui.shared.text import GLYPHS
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1_500

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from unicodedata import east_asian_width
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.problems import FlowError, Problem
 
 _SHOWN_EITHER_SIDE = 60

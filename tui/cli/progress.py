@@ -1,12 +1,12 @@
 """Plain lines on stderr, one for each thing that happens in a run."""
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.streams import say
-from flowdeck.tui.text import GLYPHS
+from flowdeck.tui.shared.text import GLYPHS
 
 # Kinds whose start is no news: they end at once, or the next line says it better.
 _SILENT_START = ("set", "stop", "review", "approve", "ask", "branch", "if", "route", "item", "steps")

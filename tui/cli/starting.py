@@ -5,15 +5,15 @@ import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.flow.check import check_flow
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.loader import load_flow
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.models.keys import MissingKeyError
-from flowdeck.engine.runs.background import require_cluster, spawn
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.launch import Launch, create_run
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.loading.check.report import check_flow
+from flowdeck.engine.loading.loader import load_flow
+from flowdeck.engine.models.api_keys import MissingKeyError
+from flowdeck.engine.runner.background import require_cluster, spawn
+from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.tui.cli.console import visit
 from flowdeck.tui.cli.headless import carry_out

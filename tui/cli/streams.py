@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.errors import FlowdeckError
-from flowdeck.tui.text import printable
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.tui.shared.text import printable
 
 _STDIN, _STDOUT, _STDERR = range(3)
 # JSON escapes the first block of control characters itself, but a terminal also obeys these.

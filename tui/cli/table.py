@@ -2,9 +2,9 @@
 
 import time
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.tui.text import GLYPHS, format_cost, format_tokens
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_tokens
 
 # The flow's name comes last, where its width in any script cannot disturb a column.
 _HEADINGS = ("RUN", "STATUS", "STARTED", "CALLS", "TOKENS", "COST", "FLOW")

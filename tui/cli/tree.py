@@ -6,14 +6,14 @@ from textwrap import indent
 
 from msgspec import UNSET
 
-from flowdeck.engine.data import Data, as_text, block_text, shorten
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.data import Data, as_text, block_text, shorten
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.outcome import headline, next_steps
-from flowdeck.tui.text import GLYPHS
+from flowdeck.tui.shared.text import GLYPHS
 
 _PREVIEW = 100
 # Facts that only matter while a run moves, or that are drawn by the nodes below.

@@ -9,7 +9,7 @@ from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp

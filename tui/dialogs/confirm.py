@@ -6,7 +6,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
 from flowdeck.tui.dialogs.base import Dialog, KeyButton
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 
 
 class ConfirmDialog(Dialog[bool]):

@@ -13,9 +13,9 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import TextArea
 
-from flowdeck.engine.data import shorten
+from flowdeck.engine.base.data import shorten
 from flowdeck.tui.dialogs.base import MUTED, Dialog
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 
 
 async def _enter(control: Widget) -> None:

@@ -9,12 +9,12 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from flowdeck.engine.data import Data, as_text, shorten
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.fields import FormField, read_value
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.fields import FormField, read_value
 from flowdeck.tui.dialogs.base import MUTED, Notice
 from flowdeck.tui.dialogs.controls import Choices, TextBox
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 
 _EXAMPLES = {"integer": "a whole number", "number": "a number", "list": '["a", "b"]', "object": '{"a": 1}'}
 

@@ -3,10 +3,10 @@
 import threading
 from collections import defaultdict
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.runs.events import NodeStarted
-from flowdeck.engine.runs.store import Store
-from flowdeck.tui.panels.labels import item_of
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.journal.events import NodeStarted
+from flowdeck.engine.store.base import Store
+from flowdeck.tui.shared.text import item_of
 
 _LONGEST = 48
 

@@ -12,23 +12,23 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from flowdeck.engine.data import Data, shorten
-from flowdeck.engine.environment import environment_in
-from flowdeck.engine.errors import FlowdeckError, UsageError
-from flowdeck.engine.fields import FormField, type_name
-from flowdeck.engine.flow.check import Report, check_flow
+from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.base.environment import environment_in
+from flowdeck.engine.base.errors import FlowdeckError, UsageError
+from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.steps import Step
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.loading.check.report import Report, check_flow
+from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
 from flowdeck.engine.models.choice import llms_of
-from flowdeck.engine.models.keys import MissingKeyError, required_keys
-from flowdeck.engine.runs.events import Options
-from flowdeck.engine.runs.launch import Launch, create_run
+from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.tui.dialogs.base import MUTED, Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.controls import Choices, TextBox
 from flowdeck.tui.dialogs.form import Form
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 
 _OWN_MODEL, _OTHER_MODEL, _REHEARSAL = range(3)
 _ABOUT = {

@@ -9,8 +9,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static, TextArea
 
-from flowdeck.engine.errors import FlowdeckError
-from flowdeck.tui.text import printable
+from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.tui.shared.text import printable
 
 _LONGEST_LINE = 60
 

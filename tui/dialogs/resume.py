@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs.foreground import ask_to_resume
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.foreground import ask_to_resume
 from flowdeck.tui.dialogs.prompt import Prompt
-from flowdeck.tui.text import format_usage
+from flowdeck.tui.shared.text import format_usage
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp

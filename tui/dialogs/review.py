@@ -13,15 +13,15 @@ from textual.events import DescendantBlur, DescendantFocus
 from textual.widget import Widget
 from textual.widgets import Static, TextArea
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.errors import FlowdeckError, UsageError
-from flowdeck.engine.runs import answers
-from flowdeck.engine.runs.events import Answered, PauseOpened
-from flowdeck.tui.dialogs import pause_wording as wording
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.errors import FlowdeckError, UsageError
+from flowdeck.engine.journal.events import Answered, PauseOpened
+from flowdeck.engine.runner import answers
 from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.outside import open_outside
 
 _POLL_SECONDS = 0.5

@@ -8,16 +8,16 @@ from textual.content import Content
 from textual.widgets import Static, TextArea
 from textual.widgets.text_area import Document as EditorText
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.runs import answers
-from flowdeck.engine.runs.events import Answered, PauseOpened, Plan
-from flowdeck.tui.dialogs import pause_wording as wording
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.events import Answered, PauseOpened, Plan
+from flowdeck.engine.runner import answers
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.dialogs.controls import Choices, TextBox
 from flowdeck.tui.dialogs.form import Form
-from flowdeck.tui.diff import diff_text, editable_text
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.diff import diff_text, editable_text
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 
 # A longer question goes above the content, where it can be scrolled.

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from flowdeck.engine.runs.nodes import REPEATING, Node
+from flowdeck.engine.journal.nodes import REPEATING, Node
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import (
     about_of,
     choice_of,
     figures_of,
-    glimpse,
     glyph,
     name_of,
     path_of,
@@ -24,7 +23,7 @@ from flowdeck.tui.panels.labels import (
 from flowdeck.tui.panels.panel import Panel
 from flowdeck.tui.panels.progress import FAN_OUTS, branches_of, kind_of, seconds_left
 from flowdeck.tui.panels.timeline import PERSON, ruler_line, timeline_line
-from flowdeck.tui.text import format_duration
+from flowdeck.tui.shared.text import format_duration, glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, progress_bar
 
 _CHOICES = ("if", "route")

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
-from flowdeck.tui.panels.labels import about_of, figures_of, glimpse, glyph, path_of, reason_of
+from flowdeck.tui.panels.labels import about_of, figures_of, glyph, path_of, reason_of
 from flowdeck.tui.panels.panel import Panel
+from flowdeck.tui.shared.text import glimpse
 from flowdeck.tui.widgets.lines import Line, Part
 
 _MOST_TEAMS = 100

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from flowdeck.engine.data import Data, as_text
-from flowdeck.engine.runs.nodes import Attempt, Node
+from flowdeck.engine.base.data import Data, as_text
+from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.tui.panels.feed import Feed
-from flowdeck.tui.panels.labels import REUSED, glimpse, name_of, reason_of
-from flowdeck.tui.text import GLYPHS, format_cost, format_duration, format_tokens
+from flowdeck.tui.panels.labels import REUSED, name_of, reason_of
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
 _REQUESTS = {"shell": "Command", "tool": "Tool call", "read": "File read", "write": "File written"}

@@ -5,13 +5,13 @@ from textual.binding import Binding
 from textual.geometry import Region
 from textual.strip import Strip
 
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.exchanges import call_blocks, prompt_blocks
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import REUSED, is_reused, path_of, wait_of
 from flowdeck.tui.panels.outputs import output_blocks, output_of
 from flowdeck.tui.panels.reasons import why_blocks
-from flowdeck.tui.text import GLYPHS, format_cost, format_usage
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage
 from flowdeck.tui.widgets.document import Document, value_block
 from flowdeck.tui.widgets.lines import Part, joined, rich_text, width_of
 from flowdeck.tui.widgets.palette import palette_of

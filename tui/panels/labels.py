@@ -1,20 +1,24 @@
 """How a node is named and summed up, the same in every panel."""
 
-import json
 import time
-from itertools import islice
 
-from flowdeck.engine.data import Data, as_text, shorten
-from flowdeck.engine.runs.events import Noted
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.journal.events import Noted
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
-from flowdeck.tui.text import GLYPHS, format_duration, format_tokens, without_command
+from flowdeck.tui.shared.text import (
+    GLIMPSE_LENGTH,
+    GLYPHS,
+    format_duration,
+    format_tokens,
+    glimpse,
+    item_of,
+    without_command,
+)
 from flowdeck.tui.widgets.lines import Part
 
 REUSED = "↺"
 _SPINNER = "◐◓◑◒"
-_LONGEST = 200
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _ABOUT = {
     "team": "team {}",
     "shell": "$ {}",
@@ -46,13 +50,6 @@ def step_of(node: Node) -> Node | None:
     return next((step for step in steps if step.kind != "branch"), None)
 
 
-def glimpse(value: Data) -> str:
-    """The start of a value, at a cost that does not grow with the number of its parts."""
-    if isinstance(value, list | dict):
-        value = "".join(islice(_ENCODER.iterencode(value), _LONGEST))
-    return shorten(as_text(value), _LONGEST)
-
-
 def without_braces(text: str) -> str:
     return text.replace("{{", "").replace("}}", "")
 
@@ -67,11 +64,6 @@ def way_taken(choice: Noted) -> str:
     return f"→ {', '.join(choice.values['taken']) or 'no branch'}"
 
 
-def item_of(detail: dict[str, Data]) -> str:
-    item = next(iter(detail.values()), None)
-    return glimpse(", ".join(map(as_text, item.values())) if isinstance(item, dict) else item)
-
-
 def about_of(node: Node) -> str:
     detail = node.detail or {}
     if node.kind == "item":
@@ -81,7 +73,7 @@ def about_of(node: Node) -> str:
     if not node.about:
         return "" if node.kind in _SAYS_ENOUGH or node.name.startswith(node.kind) else node.kind
     about = _ABOUT.get(node.kind, "{}").format(node.about if node.kind == "shell" else without_braces(node.about))
-    return "" if about == node.name else shorten(about.removeprefix(f"{node.name} "), _LONGEST)
+    return "" if about == node.name else shorten(about.removeprefix(f"{node.name} "), GLIMPSE_LENGTH)
 
 
 def reason_of(node: Node) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from flowdeck.engine.data import Data, shorten
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
 from flowdeck.tui.panels.labels import about_of, path_of, reason_of, wait_of
-from flowdeck.tui.text import GLYPHS, without_command
+from flowdeck.tui.shared.text import GLYPHS, without_command
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
 _REASONING_SHOWN = 240

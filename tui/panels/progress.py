@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from operator import attrgetter
 
-from flowdeck.engine.runs.nodes import REPEATING, Node
+from flowdeck.engine.journal.nodes import REPEATING, Node
 
 FAN_OUTS = ("parallel", "loop", "repeat")
 _SAMPLE = 200

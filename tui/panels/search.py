@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import TROUBLE, Feed
 from flowdeck.tui.panels.labels import about_of, name_of
 

@@ -3,13 +3,12 @@
 from textual import events
 from textual.binding import Binding
 
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import TROUBLE, Feed, is_one_of_many
 from flowdeck.tui.panels.labels import (
     about_of,
     choice_of,
     figures_of,
-    glimpse,
     glyph,
     name_of,
     reason_of,
@@ -19,6 +18,7 @@ from flowdeck.tui.panels.labels import (
 )
 from flowdeck.tui.panels.panel import Panel
 from flowdeck.tui.panels.progress import FAN_OUTS, branches_of, kind_of
+from flowdeck.tui.shared.text import glimpse
 from flowdeck.tui.widgets.lines import Line, Part
 
 _TOKENS_FROM_WIDTH = 38

@@ -2,10 +2,10 @@
 
 from itertools import groupby, pairwise
 
-from flowdeck.engine.runs.nodes import Node
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import figures_of, glyph, name_of
-from flowdeck.tui.text import format_duration
+from flowdeck.tui.shared.text import format_duration
 from flowdeck.tui.widgets.lines import Line, Part, fit
 
 _TIME_COLUMN = 9

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from textual.binding import Binding
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.variables import Write
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.variables import Write
 from flowdeck.tui.panels.feed import Feed
-from flowdeck.tui.panels.labels import glimpse, name_of, path_of
+from flowdeck.tui.panels.labels import name_of, path_of
 from flowdeck.tui.panels.panel import Panel
+from flowdeck.tui.shared.text import glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit
 from flowdeck.tui.widgets.value import ValueScreen
 

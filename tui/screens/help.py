@@ -11,7 +11,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
-from flowdeck.tui.text import GLYPHS
+from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.palette import palette_of
 
 _TWO_COLUMNS_FROM = 110

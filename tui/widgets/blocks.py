@@ -9,8 +9,8 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 from textual.strip import Strip
 
-from flowdeck.engine.data import Data
-from flowdeck.tui.text import printable
+from flowdeck.engine.base.data import Data
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.palette import Palette
 
 _SHORTEST_PIECE = 250

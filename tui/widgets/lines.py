@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.palette import Palette, palette_of
 
 # Text and its tone; then, if a click on it does something, the screen's action.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from textual.app import App, SuspendNotSupported
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 
 Program = Literal["PAGER", "EDITOR"]
 

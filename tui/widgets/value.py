@@ -5,8 +5,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
-from flowdeck.engine.data import Data, shorten
-from flowdeck.tui.text import printable
+from flowdeck.engine.base.data import Data, shorten
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import Block, Document, value_block
 
 

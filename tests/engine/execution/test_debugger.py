@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.foreground import see_through
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.store import open_store
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.base import open_store
 from tests.support.yaml_flows import approved, lines, write
 
 FLOW = """

@@ -4,7 +4,7 @@ import subprocess
 from hypothesis import given, settings, strategies as st
 
 from flowdeck.engine import ConditionError, evaluate_condition
-from flowdeck.engine.data import shorten
+from flowdeck.engine.base.data import shorten
 from flowdeck.engine.language.commands import build_command, command_problem
 from flowdeck.engine.language.placeholders import PlaceholderError, parse_template
 

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import LLM, Agent, AgentFlow, UsageError, list_runs
+from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
 from flowdeck.engine.models.endpoints import PROVIDERS
 from flowdeck.engine.models.faults import hide_keys
-from flowdeck.engine.models.keys import MissingKeyError, required_keys
 from flowdeck.engine.models.through_litellm import load_litellm
-from flowdeck.engine.runs.store import home
+from flowdeck.engine.store.base import home
 from tests.support.model_server import KEY, Answer, Refusal
 
 LOCAL = "http://127.0.0.1:1/v1"
@@ -35,7 +35,7 @@ def refusal(llm, **environment):
     ids=str,
 )
 def test_the_variable_to_set_is_named_without_litellm(monkeypatch, model, variable):
-    monkeypatch.delattr("flowdeck.engine.models.keys.load_litellm")
+    monkeypatch.delattr("flowdeck.engine.models.api_keys.load_litellm")
     assert f"Set {variable}" in refusal(model, OPENAI_API_KEY=" ")
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from flowdeck.engine import AgentFlow, Task, load_flow
-from flowdeck.engine.flow.check import check_file
+from flowdeck.engine.loading.check.report import check_file
 from tests.support.scripted import play, prompts_of, view_of
 from tests.support.yaml_flows import write
 

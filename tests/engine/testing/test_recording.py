@@ -6,7 +6,7 @@ from hypothesis import example, given, settings, strategies as st
 
 from flowdeck.engine import UsageError, cancel, rerun, resume
 from flowdeck.engine.flow.problems import Findings
-from flowdeck.engine.flow.yaml_parser import parse_yaml
+from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.testing.recording import as_test, as_yaml
 from flowdeck.engine.testing.running import run_test_file
 from tests.support.model_server import Answer, Refusal, call, delegate

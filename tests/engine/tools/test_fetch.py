@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from flowdeck.engine.limits import MAX_FETCH_BYTES
+from flowdeck.engine.base.limits import MAX_FETCH_BYTES
 from flowdeck.engine.tools import fetch
 from flowdeck.engine.tools.base import ToolError
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from flowdeck.engine.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.tools.base import ToolError
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from flowdeck.engine import Agent, AgentFlow, ToolUse
 from flowdeck.engine.tools.base import ToolError
-from flowdeck.engine.tools.functions import function_tool
+from flowdeck.engine.tools.function_tools import function_tool
 from flowdeck.engine.tools.toolbox import Toolbox
 
 

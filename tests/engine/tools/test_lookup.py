@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import Agent, AgentFlow, McpServer, ToolUse
-from flowdeck.engine.tools.lookup import missing_tool
+from flowdeck.engine.flow.tool_names import missing_tool
 
 TOOLS = """
 open("ran", "w")

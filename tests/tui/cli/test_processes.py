@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from flowdeck.engine import get_run, list_runs
-from flowdeck.engine.runs.background import log_path
+from flowdeck.engine.runner.background import log_path
 from tests.support.model_server import Answer
 from tests.support.scripted import view_of
 from tests.support.servers import wait_until

@@ -1,7 +1,7 @@
 import pytest
 
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.screens.compare import CompareScreen
 from flowdeck.tui.screens.compare.pairs import pairs_of
 from tests.support.runs import Story, both_sizes, plan, text_of, until

@@ -4,8 +4,8 @@ import inspect
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from flowdeck.engine.fields import FormField
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.app import FlowdeckApp
 from tests.support.runs import LARGE, NOTES, NOW, Story, plan
 

@@ -4,7 +4,7 @@ import pytest
 from textual import events
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.launch import Launch
+from flowdeck.engine.runner.launch import Launch
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.launch import LaunchDialog
 from tests.support.runs import SMALL, text_of, until

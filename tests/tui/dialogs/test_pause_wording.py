@@ -1,7 +1,7 @@
 import pytest
 
-from flowdeck.engine.runs.events import PauseOpened
-from flowdeck.tui.dialogs.pause_wording import after_yes, choice_hints
+from flowdeck.engine.journal.events import PauseOpened
+from flowdeck.tui.shared.pause_wording import after_yes, choice_hints
 from tests.support.runs import plan
 
 PLAN = plan(

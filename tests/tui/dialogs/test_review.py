@@ -6,8 +6,8 @@ import pytest
 from msgspec import UNSET
 from textual import events
 
-from flowdeck.engine.fields import FormField
-from flowdeck.engine.runs import events as ev
+from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.journal import events as ev
 from flowdeck.tui.dialogs import review
 from flowdeck.tui.dialogs.review import ReviewDialog
 from tests.support.runs import NOW, SMALL, text_of, until

@@ -1,7 +1,7 @@
 import pytest
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.launch import Launch
+from flowdeck.engine.runner.launch import Launch
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.launch import LaunchDialog
 from flowdeck.tui.dialogs.review import ReviewDialog

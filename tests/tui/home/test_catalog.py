@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from flowdeck.engine.flow.check import check_file
+from flowdeck.engine.loading.check.report import check_file
 from flowdeck.flows import bundled_flows
 from flowdeck.tui.screens.home import catalog
 from flowdeck.tui.screens.home.flow_preview import flow_lines

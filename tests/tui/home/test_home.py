@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.runs import events as ev
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.screens.compare import CompareScreen
 from flowdeck.tui.screens.home import HomeScreen, screen
 from tests.support.runs import SMALL, Story, both_sizes, console, make_app, plan, release_notes, text_of, until
@@ -94,7 +94,7 @@ async def test_n_writes_a_flow_to_start_from_and_never_over_another(store):
 
 
 async def test_a_fault_in_checking_one_file_shows_as_its_problem(store, monkeypatch):
-    monkeypatch.setattr("flowdeck.engine.flow.check.check_file", lambda _: 1 / 0)
+    monkeypatch.setattr("flowdeck.engine.loading.check.report.check_file", lambda _: 1 / 0)
     async with at_home(store) as pilot:
         await until(pilot, "ZeroDivisionError")
 

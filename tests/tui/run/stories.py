@@ -1,6 +1,6 @@
 """Stored runs that show what `release_notes` does not."""
 
-from flowdeck.engine.runs import events as ev
+from flowdeck.engine.journal import events as ev
 from tests.support.runs import MODEL, NOW, Story, plan
 
 CUSTOMERS = ["Ada", "李小龍", "Zoë 🚀", "Björk", "さくら", "Noor", "Kim", "Ravi"]

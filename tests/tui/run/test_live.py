@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import load_flow
-from flowdeck.engine.runs.background import spawn
-from flowdeck.engine.runs.launch import Launch, create_run
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.runner.background import spawn
+from flowdeck.engine.runner.launch import Launch, create_run
+from flowdeck.engine.store.reading import load_view
 from tests.support.model_server import Answer, call, delegate
 from tests.support.runs import console, panel, row, text_of, until
 

@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from flowdeck.engine.runs import events as ev
+from flowdeck.engine.journal import events as ev
 from tests.support.runs import NOTES, NOW, SMALL, Story, console, panel, plan, release_notes, row, text_of, until
 from tests.tui.run import stories
 

@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from flowdeck.engine.runs import events as ev
+from flowdeck.engine.journal import events as ev
 from tests.support.runs import SMALL, Story, click_on, console, panel, plan, release_notes, row, text_of, until
 from tests.tui.run import stories
 

@@ -3,7 +3,7 @@ from hypothesis import given, strategies as st
 from rich.cells import cell_len
 from textual.app import App
 
-from flowdeck.tui.text import format_cost, format_duration, format_tokens
+from flowdeck.tui.shared.text import format_cost, format_duration, format_tokens
 from flowdeck.tui.widgets.lines import Line, fit, progress_bar
 from flowdeck.tui.widgets.rows import RowList
 from tests.support.runs import text_of

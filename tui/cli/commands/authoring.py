@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Flows, Json, find_flow
 from flowdeck.tui.cli.streams import reserve_stdout, say, write_data, write_json, write_report
 
 if TYPE_CHECKING:
-    from flowdeck.engine.flow.check import Report
+    from flowdeck.engine.loading.check.report import Report
 
 
 def new(name: Annotated[str, Argument(metavar="NAME", help="The flow's file, with or without .yaml.")]) -> int:
@@ -24,7 +24,7 @@ def new(name: Annotated[str, Argument(metavar="NAME", help="The flow's file, wit
     """
     import shlex
 
-    from flowdeck.tui.cli.starter import write_starter
+    from flowdeck.tui.shared.starter import write_starter
 
     flow, test_file = write_starter(name)
     path = shlex.quote(str(flow))
@@ -89,15 +89,15 @@ def schema() -> int:
     """
     import json
 
-    from flowdeck.engine.flow.schema import flow_schema
+    from flowdeck.engine.loading.schema.generator import flow_schema
 
     write_data(json.dumps(flow_schema(), indent=2))
     return exit_codes.OK
 
 
 def _check(written: str) -> "Report":
-    from flowdeck.engine.flow.check import Report, check_file
     from flowdeck.engine.flow.problems import Problem
+    from flowdeck.engine.loading.check.report import Report, check_file
 
     try:
         path = find_flow(written)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from flowdeck.engine.errors import UsageError
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, RunId, opened_store
 from flowdeck.tui.cli.streams import say, write_data, write_json, write_report
@@ -27,7 +27,7 @@ def runs(
       flowdeck runs
       flowdeck runs --limit 1 --json
     """
-    from flowdeck.engine.runs.reading import list_results
+    from flowdeck.engine.store.reading import list_results
     from flowdeck.tui.cli.table import draw_runs
 
     with opened_store() as store:
@@ -59,8 +59,8 @@ def show(
       flowdeck show 7f3a
       flowdeck show 7f3a triage/2/reply
     """
-    from flowdeck.engine.runs.reading import find_run, load_view
-    from flowdeck.engine.runs.result import RunResult
+    from flowdeck.engine.journal.result import RunResult
+    from flowdeck.engine.store.reading import find_run, load_view
     from flowdeck.tui.cli.tree import draw_run, draw_step
 
     if as_json and step:
@@ -88,8 +88,8 @@ def export(
       flowdeck export 7f3a > report.md
       flowdeck export 7f3a --format test >> notes.test.yaml
     """
-    from flowdeck.engine.runs.export import as_journal, as_report
-    from flowdeck.engine.runs.reading import find_run, load_view
+    from flowdeck.engine.runner.export import as_journal, as_report
+    from flowdeck.engine.store.reading import find_run, load_view
 
     with opened_store() as store:
         view = load_view(store, find_run(store, run))
@@ -122,7 +122,7 @@ def prune(
       flowdeck prune --dry-run
       flowdeck prune --older-than 7 --unfinished
     """
-    from flowdeck.engine.runs.prune import prune_runs
+    from flowdeck.engine.runner.prune import prune_runs
     from flowdeck.tui.cli.table import draw_runs
 
     with opened_store() as store:

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, ReviewId, opened_store, read_pairs
 from flowdeck.tui.cli.streams import say, write_json, write_report
 
 if TYPE_CHECKING:
-    from flowdeck.engine.runs.events import Answered, PauseOpened
-    from flowdeck.engine.runs.store import Store
+    from flowdeck.engine.journal.events import Answered, PauseOpened
+    from flowdeck.engine.store.base import Store
 
 
 def reviews(
@@ -25,7 +25,7 @@ def reviews(
       flowdeck reviews
       flowdeck reviews 91c2
     """
-    from flowdeck.engine.runs.result import OpenReview
+    from flowdeck.engine.journal.result import OpenReview
     from flowdeck.tui.cli.pauses import describe_pause
 
     with opened_store() as store:
@@ -60,7 +60,7 @@ def approve(
     """
     from msgspec import UNSET
 
-    from flowdeck.engine.runs.answers import approval
+    from flowdeck.engine.runner.answers import approval
 
     with opened_store() as store:
         run_id, pause = _find(store, review)
@@ -81,7 +81,7 @@ def reject(
     Example:
       flowdeck reject 91c2 --note "Too long. Keep to five lines."
     """
-    from flowdeck.engine.runs.answers import rejection
+    from flowdeck.engine.runner.answers import rejection
 
     with opened_store() as store:
         run_id, pause = _find(store, review)
@@ -90,7 +90,7 @@ def reject(
 
 def _find(store: "Store", written: str) -> "tuple[str, PauseOpened]":
     """A run's id is never taken for its review's, since an answer must be to what the person has seen."""
-    from flowdeck.engine.runs.answers import find_pause
+    from flowdeck.engine.runner.answers import find_pause
 
     try:
         return find_pause(store, written)
@@ -101,10 +101,10 @@ def _find(store: "Store", written: str) -> "tuple[str, PauseOpened]":
 
 
 def _answer(store: "Store", run_id: str, pause: "PauseOpened", answer: "Answered", as_json: bool) -> int:
-    from flowdeck.engine.runs.answers import record_answer
-    from flowdeck.engine.runs.background import CannotContinueError, wake
-    from flowdeck.engine.runs.reading import load_view
-    from flowdeck.engine.runs.result import RunResult
+    from flowdeck.engine.journal.result import RunResult
+    from flowdeck.engine.runner.answers import record_answer
+    from flowdeck.engine.runner.background import CannotContinueError, wake
+    from flowdeck.engine.store.reading import load_view
 
     record_answer(store, run_id, pause, answer)
     say(f"{'Approved' if answer.action == 'approve' else 'Rejected'} {pause.address} in run {run_id}.")

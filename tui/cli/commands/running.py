@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import (
     Detach,
@@ -110,7 +110,7 @@ def watch(run: RunId, headless: Headless = False, as_json: Json = False) -> int:
     Example:
       flowdeck watch 7f3a
     """
-    from flowdeck.engine.runs.reading import find_run
+    from flowdeck.engine.store.reading import find_run
     from flowdeck.tui.cli.console import visit
 
     with opened_store() as store:
@@ -140,8 +140,8 @@ def resume(
       flowdeck resume 7f3a
       flowdeck resume 7f3a --budget usd=5
     """
-    from flowdeck.engine.runs.foreground import ask_to_resume
-    from flowdeck.engine.runs.reading import find_run
+    from flowdeck.engine.runner.foreground import ask_to_resume
+    from flowdeck.engine.store.reading import find_run
     from flowdeck.tui.cli.headless import carry_out
 
     reserve_stdout()
@@ -170,8 +170,8 @@ def rerun(
       flowdeck rerun 7f3a
       flowdeck rerun 7f3a --from draft --var audience=operators
     """
-    from flowdeck.engine.runs.launch import create_rerun
-    from flowdeck.engine.runs.reading import find_run
+    from flowdeck.engine.runner.launch import create_rerun
+    from flowdeck.engine.store.reading import find_run
     from flowdeck.tui.cli.headless import carry_out, enter_folder
 
     reserve_stdout()
@@ -192,9 +192,9 @@ def cancel(run: RunId, as_json: Json = False) -> int:
     """
     import asyncio
 
-    from flowdeck.engine.runs.foreground import cancel_run
-    from flowdeck.engine.runs.reading import find_run
-    from flowdeck.engine.runs.result import RunResult
+    from flowdeck.engine.journal.result import RunResult
+    from flowdeck.engine.runner.foreground import cancel_run
+    from flowdeck.engine.store.reading import find_run
 
     with opened_store() as store:
         view = asyncio.run(cancel_run(store, find_run(store, run)))

@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import UNSET
 
-from flowdeck.engine.data import Data
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.view import RunView
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.view import RunView
 
 Change: TypeAlias = Literal["changed", "added", "removed", "same", "reused", "to come"]
 

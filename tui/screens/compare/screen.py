@@ -11,14 +11,14 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
 
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.runs.reading import Follower
-from flowdeck.engine.runs.view import RunView
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.dialogs.base import MUTED
-from flowdeck.tui.diff import diff_text
 from flowdeck.tui.screens.compare.pairs import Pair, Side, pairs_of
-from flowdeck.tui.text import GLYPHS, format_cost, format_duration, format_tokens, printable
+from flowdeck.tui.shared.diff import diff_text
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows, Row

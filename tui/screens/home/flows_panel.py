@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from textual import work
 
-from flowdeck.engine.errors import UsageError
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.tui.screens.home.catalog import MOST_LOOKED_AT, Catalog, Entry, scan
 from flowdeck.tui.screens.home.preview import Paragraph, Preview
 from flowdeck.tui.screens.home.rows import flow_rows
 from flowdeck.tui.widgets.keyed_rows import KeyedRows
 
 if TYPE_CHECKING:
-    from flowdeck.engine.flow.check import Report
     from flowdeck.engine.flow.flow import AgentFlow
+    from flowdeck.engine.loading.check.report import Report
 
 _PYTHON_NOTE = "A flow in Python. Its file is imported only when you run it, so there is no plan to show yet."
 
@@ -46,7 +46,7 @@ class FlowsPanel(KeyedRows):
 
     def create(self, name: str) -> None:
         """Writes a small flow and its test into the folder, and puts the cursor on it once it is listed."""
-        from flowdeck.tui.cli.starter import write_starter
+        from flowdeck.tui.shared.starter import write_starter
 
         try:
             flow, _ = write_starter(f"{self._folder}/{name.strip()}")
@@ -114,16 +114,16 @@ class FlowsPanel(KeyedRows):
 
 
 def _import(path: Path) -> "AgentFlow":
-    from flowdeck.engine.flow.python_file import load_python_flow
+    from flowdeck.engine.loading.python_file import load_python_flow
 
     return load_python_flow(path)
 
 
 def _read(path: Path) -> "tuple[Report, list[Paragraph]]":
     # The flow models take longer to import than the first frame may.
-    from flowdeck.engine.code import describe_error
-    from flowdeck.engine.flow.check import Report, check_file
+    from flowdeck.engine.base.user_code import describe_error
     from flowdeck.engine.flow.problems import Problem
+    from flowdeck.engine.loading.check.report import Report, check_file
     from flowdeck.tui.screens.home.flow_preview import flow_lines
 
     try:

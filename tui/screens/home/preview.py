@@ -10,11 +10,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from flowdeck.engine.runs.events import Usage
-from flowdeck.tui.dialogs import pause_wording as wording
+from flowdeck.engine.journal.events import Usage
 from flowdeck.tui.dialogs.review_page import content_block
 from flowdeck.tui.screens.home.recent import RecentRun, Waiting
-from flowdeck.tui.text import GLYPHS, format_cost, format_usage, printable, without_command
+from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage, printable, without_command
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.lines import Part
 from flowdeck.tui.widgets.palette import palette_of

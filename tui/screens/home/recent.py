@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
-from flowdeck.engine.data import as_text, shorten
-from flowdeck.engine.runs.events import PauseOpened
-from flowdeck.engine.runs.reading import Follower
-from flowdeck.engine.runs.result import RunResult
-from flowdeck.engine.runs.store import Store
+from flowdeck.engine.base.data import as_text, shorten
+from flowdeck.engine.journal.events import PauseOpened
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import Follower
 
 MOST_RUNS = 100
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from flowdeck.engine.data import shorten
-from flowdeck.engine.wording import count
-from flowdeck.tui.dialogs import pause_wording as wording
+from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.wording import count
 from flowdeck.tui.screens.home.catalog import Entry
 from flowdeck.tui.screens.home.recent import RecentRun, Waiting
-from flowdeck.tui.text import GLYPHS, format_cost, format_duration, format_tokens, without_command
+from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, without_command
 from flowdeck.tui.widgets.keyed_rows import Row
 from flowdeck.tui.widgets.lines import Part, fit
 
 if TYPE_CHECKING:
-    from flowdeck.engine.flow.check import Report
+    from flowdeck.engine.loading.check.report import Report
 
 
 def format_age(seconds: float) -> str:

@@ -13,16 +13,16 @@ from textual.events import DescendantFocus
 from textual.screen import Screen
 from textual.widgets import Input
 
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.runs.events import FINAL_STATUSES
-from flowdeck.engine.runs.reading import load_view
+from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.journal.events import FINAL_STATUSES
+from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.screens.home import keys, rows
 from flowdeck.tui.screens.home.flows_panel import FlowsPanel
 from flowdeck.tui.screens.home.preview import Preview
 from flowdeck.tui.screens.home.recent import RecentRun, RecentRuns, Waiting, earlier_run
-from flowdeck.tui.text import GLYPHS
+from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows
 from flowdeck.tui.widgets.lines import Bar, Line, Part
@@ -146,7 +146,7 @@ class HomeScreen(Screen[None]):
             return
         with self.app.reporting_errors():
             flow = await self._flows.load(entry)
-            from flowdeck.engine.runs.launch import Launch
+            from flowdeck.engine.runner.launch import Launch
             from flowdeck.tui.dialogs.launch import LaunchDialog
 
             self._push(LaunchDialog(flow, Launch(folder=self._folder), rehearse=rehearse), self._open)
@@ -189,7 +189,7 @@ class HomeScreen(Screen[None]):
 
     @work(group="starting", exclusive=True)
     async def action_rerun(self) -> None:
-        from flowdeck.engine.runs.launch import create_rerun
+        from flowdeck.engine.runner.launch import create_rerun
 
         if (run := self._run()) is None:
             return
@@ -208,7 +208,7 @@ class HomeScreen(Screen[None]):
 
     @work(group="starting", exclusive=True)
     async def action_cancel(self) -> None:
-        from flowdeck.engine.runs.foreground import cancel_run
+        from flowdeck.engine.runner.foreground import cancel_run
 
         if (run := self._run()) is None:
             return

@@ -1,11 +1,11 @@
 """The three single lines of the run screen: its status, the notice, and the keys that matter now."""
 
-from flowdeck.engine.runs.events import FINAL_STATUSES
-from flowdeck.engine.wording import count
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.tui.panels.feed import Feed, busiest_under
-from flowdeck.tui.panels.labels import REUSED, glimpse, glyph, path_of, wait_of
+from flowdeck.tui.panels.labels import REUSED, glyph, path_of, wait_of
 from flowdeck.tui.screens.run.keys import BY_KEY
-from flowdeck.tui.text import GLYPHS, format_cost, format_duration, format_tokens, without_command
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse, without_command
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
 _GAP = ("  ", "")

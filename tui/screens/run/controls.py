@@ -7,8 +7,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.fields import FormField, read_value, type_name
-from flowdeck.engine.runs import events as ev
+from flowdeck.engine.base.fields import FormField, read_value, type_name
+from flowdeck.engine.journal import events as ev
 from flowdeck.tui.panels.feed import Feed, pause_under
 from flowdeck.tui.panels.labels import path_of, step_of
 from flowdeck.tui.panels.variables import VariablesPanel
@@ -52,7 +52,7 @@ class Controls:
         self._app.store.send(self._view.id, ev.BreakpointSet(plan=step.plan.key, enabled=enabled))
 
     def edit(self) -> None:
-        from flowdeck.engine.runs.answers import refuse_keys
+        from flowdeck.engine.runner.answers import refuse_keys
         from flowdeck.tui.dialogs.prompt import Prompt
 
         self._require_unfinished()
@@ -93,7 +93,7 @@ class Controls:
             start, question = "", "Rerun the file as it is now? All that is unchanged is reused."
 
         async def rerun() -> None:
-            from flowdeck.engine.runs.launch import create_rerun
+            from flowdeck.engine.runner.launch import create_rerun
 
             run_id, _ = await asyncio.to_thread(create_rerun, self._app.store, self._view.id, from_step=start)
             self._app.open_run(run_id)
@@ -110,7 +110,7 @@ class Controls:
 
     def cancel(self) -> None:
         async def cancel() -> None:
-            from flowdeck.engine.runs.foreground import cancel_run
+            from flowdeck.engine.runner.foreground import cancel_run
 
             await cancel_run(self._app.store, self._view.id)
 

@@ -10,10 +10,10 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
-from flowdeck.engine.errors import StoreError
-from flowdeck.engine.runs.events import FINAL_STATUSES
-from flowdeck.engine.runs.nodes import Node
-from flowdeck.engine.runs.reading import Follower
+from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.journal.events import FINAL_STATUSES
+from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.inspector import TABS
 from flowdeck.tui.panels.search import matches, needs_attention, next_node
@@ -22,7 +22,7 @@ from flowdeck.tui.screens.run import keys
 from flowdeck.tui.screens.run.bars import hints_line, notice_line, status_line
 from flowdeck.tui.screens.run.controls import Controls, NotNowError
 from flowdeck.tui.screens.run.deck import Deck
-from flowdeck.tui.text import printable
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import value_block
 from flowdeck.tui.widgets.lines import Bar, Line
 from flowdeck.tui.widgets.outside import open_outside

@@ -1,0 +1,133 @@
+"""One turn of a conversation: a model call with its retries, fallbacks and repairs.
+
+All its attempts share the turn's fingerprint, so replay and rerun find the one that worked whatever came before it.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from flowdeck.engine.agents.retries import Retries
+from flowdeck.engine.agents.structured import MisfitError, conform, json_schema
+from flowdeck.engine.base.data import Data, digest
+from flowdeck.engine.execution.effects import Effect, Outcome, attempt, standing_attempts
+from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.journal.events import EffectEnded
+from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Reply
+
+_SETTINGS = {"model", "temperature", "max_tokens", "top_p", "base_url", "options"}
+
+
+@dataclass
+class Turn:
+    frame: Frame
+    number: int
+    request: ModelRequest
+    shape: Any
+    # How many of the messages earlier turns have already put in the journal.
+    recorded: int
+    _retry_after: float | None = None
+
+    async def take(self) -> dict[str, Data]:
+        """The reply: `text`, `reasoning`, `tool_calls`, `model`, and `value` if a shape was asked for."""
+        frame, request = self.frame, self.request
+        schema = json_schema(self.shape) if self.shape else None
+        fingerprint = digest([request.llm.model_dump(include=_SETTINGS), request.messages, schema])
+        # Tools are described by code and servers as they are now, which must not make a resume pay twice.
+        effect = Effect(f"call-{self.number}", "model", fingerprint, source=digest(request.tools))
+        recorded = (tried.ended for tried in standing_attempts(frame, effect))
+        retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
+        while llm := retries.next_model:
+            sent = self._as_sent(llm, retries.misfit, schema)
+            effect.request = self._describe(sent)
+            effect.admission = partial(self._admitted, llm)
+            ended = await attempt(frame, effect, partial(self._send, sent), after_failure=True)
+            if ended.error is None:
+                self._warn_about(ended)
+                reply: dict[str, Data] = ended.result
+                return reply
+            retries.add(ended)
+            await self._back_off(llm, ended.fault, retries)
+        raise frame.fail(retries.account())
+
+    def _as_sent(self, llm: LLM, misfit: EffectEnded | None, schema: Data) -> ModelRequest:
+        messages = self.request.messages
+        if misfit:
+            repair = f"That reply is not valid: {misfit.result['misfit']}. Reply again with only the corrected JSON."
+            messages = [*messages, {"role": "assistant", "content": misfit.result["text"]}]
+            messages.append({"role": "user", "content": repair})
+        # Some servers cannot call tools while they hold a reply to a schema.
+        return replace(
+            self.request, llm=llm, messages=messages, schema=schema if misfit or not self.request.tools else None
+        )
+
+    def _describe(self, sent: ModelRequest) -> dict[str, Data]:
+        about = {"model": sent.llm.model, "offset": self.recorded, "messages": sent.messages[self.recorded :]}
+        return about if self.recorded else about | {"tools": sent.tools, "schema": sent.schema}
+
+    @asynccontextmanager
+    async def _admitted(self, llm: LLM) -> AsyncIterator[None]:
+        async with self.frame.run.ledger.reserve():
+            if not self.frame.run.script:
+                await self.frame.run.throttle.wait_turn(llm, self._show_wait)
+            yield
+
+    async def _send(self, sent: ModelRequest) -> Outcome:
+        run, name = self.frame.run, sent.llm.model
+        model: Model = run.script or run.gateway
+        try:
+            reply = await model.complete(sent, partial(run.journal.stream, self.frame.address))
+        except ModelError as error:
+            self._retry_after = error.retry_after
+            return Outcome(error=f"{name}: {error}", fault=error.fault, usage=error.usage, cue=error.cue)
+        outcome = Outcome(_describe_reply(reply, sent.llm), usage=reply.usage, cue=reply.cue)
+        is_plain_text = bool(reply.text.strip()) and not reply.tool_calls and not self.shape
+        if reply.truncated and not (is_plain_text and sent.llm.on_length == "keep"):
+            keep = ", or accept such replies with `on_length: keep`" if is_plain_text else ""
+            outcome.fault = "length"
+            outcome.error = f"{name}: the reply was cut short by the length limit. Raise `max_tokens` under `llm`{keep}"
+        elif not reply.tool_calls and not reply.text.strip():
+            outcome.fault, outcome.error = "empty", f"{name}: the reply was empty"
+        elif self.shape and not reply.tool_calls:
+            try:
+                outcome.result["value"] = conform(reply.text, self.shape)
+            except MisfitError as misfit:
+                outcome.result["misfit"] = str(misfit)
+                outcome.fault, outcome.error = "invalid", f"{name}: the reply does not fit its schema: {misfit}"
+        return outcome
+
+    async def _back_off(self, llm: LLM, fault: str, retries: Retries) -> None:
+        seconds, self._retry_after = self._retry_after or retries.backoff(fault), None
+        if self.frame.run.script or not seconds:
+            return
+        if fault == "rate_limit":
+            self.frame.run.throttle.hold(llm, seconds)
+        elif retries.number:
+            self._show_wait(f"retry {retries.number} of {llm.retries}", seconds)
+            await asyncio.sleep(seconds)
+
+    def _show_wait(self, reason: str, seconds: float) -> None:
+        self.frame.note("wait", f"waiting {seconds:.1f} s for {reason}", until=time.time() + seconds)
+
+    def _warn_about(self, ended: EffectEnded) -> None:
+        run, model = self.frame.run, ended.result["model"]
+        if ended.result.get("truncated"):
+            self.frame.warn("the reply was cut short by the length limit")
+        if ended.result.get("estimated"):
+            run.warn(f"{model} did not report its usage, so its tokens are estimated from the length of the text")
+        if model != self.request.llm.model:
+            run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered")
+        if ended.usage and ended.usage.unpriced_calls and "usd" in run.view.budget:
+            run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
+
+
+def _describe_reply(reply: Reply, llm: LLM) -> dict[str, Data]:
+    calls = [asdict(call) for call in reply.tool_calls]
+    about = {"text": reply.text, "reasoning": reply.reasoning, "tool_calls": calls, "model": llm.model}
+    marks = {"truncated": reply.truncated, "estimated": reply.estimated}
+    return about | {name: True for name, holds in marks.items() if holds}

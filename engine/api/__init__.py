@@ -1,0 +1,1 @@
+"""The public functions, and the client that every front end uses."""

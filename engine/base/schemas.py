@@ -1,0 +1,85 @@
+"""JSON Schema: checking a value against one, and finding the JSON in an untidy reply."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+from flowdeck.engine.base.data import Data, shorten, to_data
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_FENCE = re.compile(r"```[\w-]*[ \t]*\n?(.*?)```", re.DOTALL)
+# `[ ]` in prose is a checkbox.
+_OPENING = re.compile(r"\{|\[(?! \])")
+_MOST_STARTS = 200
+# What jsonschema raises when a keyword holds the wrong kind of value.
+_MALFORMED = (RecursionError, TypeError, AttributeError, re.error)
+
+
+def schema_problem(value: Data, schema: dict[str, Data]) -> str | None:
+    """What is wrong with the value, in a line; None if it fits."""
+    import jsonschema
+    import referencing
+    from referencing.exceptions import Unresolvable
+
+    validator = _tolerant(jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator))
+    try:
+        # An empty registry, so that a `$ref` is never fetched from the network.
+        error = jsonschema.exceptions.best_match(validator(schema, registry=referencing.Registry()).iter_errors(value))
+    except (Unresolvable, jsonschema.exceptions.UnknownType, *_MALFORMED) as broken:
+        return f"the schema itself is broken ({shorten(str(broken), 200)})"
+    if error is None:
+        return None
+    where = ".".join(map(str, error.absolute_path))
+    return (f"{where}: " if where else "") + shorten(error.message, 300)
+
+
+def validation_problem(error: "ValidationError") -> str:
+    """The same for a value that a pydantic class has refused."""
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+
+
+@cache
+def _tolerant(draft: Any) -> Any:
+    """MCP servers send patterns that only JavaScript reads. Those are left to the server, and all else is checked."""
+    import jsonschema
+
+    def pattern(*arguments: Any) -> Iterator[Any]:
+        with suppress(re.error):
+            yield from draft.VALIDATORS["pattern"](*arguments)
+
+    return jsonschema.validators.extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
+
+
+def json_in(text: str) -> Iterator[Data]:
+    """Each JSON value that the text may mean, likeliest first."""
+    return chain.from_iterable(json_by_likelihood(text))
+
+
+def json_by_likelihood(text: str) -> list[Iterator[Data]]:
+    """All of the text, its fenced blocks, and parts of its sentences. Values in one group are equally likely."""
+    return [_whole([text]), _whole(_FENCE.findall(text)), _in_prose(text)]
+
+
+def _whole(blocks: list[str]) -> Iterator[Data]:
+    for block in blocks:
+        with suppress(ValueError, RecursionError):
+            yield to_data(json.loads(block))
+
+
+def _in_prose(text: str) -> Iterator[Data]:
+    decoder, end = json.JSONDecoder(), 0
+    for opening in islice((match for match in _OPENING.finditer(text) if match.start() >= end), _MOST_STARTS):
+        try:
+            value, end = decoder.raw_decode(text, opening.start())
+            yield to_data(value)
+        except json.JSONDecodeError as error:
+            # What lies inside a broken value is a fragment of it, not an answer.
+            end = error.pos
+        except (ValueError, RecursionError):
+            return

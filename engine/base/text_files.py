@@ -1,0 +1,23 @@
+"""Reads a person's text file, or says why it cannot be read."""
+
+from pathlib import Path
+
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.wording import reason_of
+
+
+def read_text(path: Path, *, most_bytes: int, shown: str = "") -> str:
+    """The text, with no byte-order mark and with plain line ends."""
+    name = shown or path
+    try:
+        if path.stat().st_size > most_bytes:
+            raise UsageError(f"{name} is too large: the limit is {most_bytes // 2**20} MB.")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{name} is not UTF-8 text (see line {line}). Save it again as UTF-8.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{name} cannot be read: {reason_of(error)}.") from None
+    if "\0" in text:
+        raise UsageError(f"{name} is not UTF-8 text (it holds null bytes). Save it again as UTF-8.")
+    return text

@@ -1,0 +1,90 @@
+"""Imports a user's Python files."""
+
+import inspect
+import pkgutil
+import sys
+import threading
+import types
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from flowdeck.engine.base.data import digest
+from flowdeck.engine.base.errors import UsageError
+
+_importing = threading.RLock()
+# The users' folders that have been put at the end of the import path.
+_folders: set[Path] = set()
+
+
+def import_file(path: Path) -> types.ModuleType:
+    """Runs the file once for each version of it. Its folder goes on the import path, as for a script."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from error
+    with _importing:
+        return _import(path.resolve(), status.st_mtime_ns, status.st_size)
+
+
+def load_function(reference: str, folder: Path) -> Callable[..., Any]:
+    """The function that `file.py:name` names."""
+    file, _, name = reference.rpartition(":")
+    function: Callable[..., Any] | None = getattr(import_file(folder / file), name, None)
+    if not callable(function):
+        raise UsageError(f"{folder / file} has no function {name!r}")
+    return function
+
+
+def source_digest(function: Callable[..., Any]) -> str:
+    """Changes when the function's file does. One with no file goes by its own compiled code."""
+    plain = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(plain, "__code__", None) or getattr(type(plain).__call__, "__code__", None)
+    if code is None:
+        return ""
+    try:
+        return digest(Path(code.co_filename).read_bytes())
+    except OSError:
+        return digest([code.co_code, repr(code.co_consts), code.co_names])
+
+
+def describe_error(error: BaseException) -> str:
+    """The exception and the line that raised it, in place of a traceback."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    where = f" ({Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno})" if trace else ""
+    text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    return text if isinstance(error, SyntaxError) else text + where
+
+
+def _import_from(folder: Path) -> None:
+    """Two flows may each have a `helpers.py`, so this folder's modules take the place of another flow's."""
+    if str(folder) in sys.path and folder not in _folders:
+        return
+    own = {found.name for found in pkgutil.iter_modules([str(folder)])}
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        if top in own and any(
+            str(getattr(module, "__file__", "")).startswith(str(other / top)) for other in _folders - {folder}
+        ):
+            del sys.modules[name]
+    _folders.add(folder)
+    others = [entry for entry in sys.path if Path(entry) in _folders - {folder}]
+    sys.path[:] = [*(entry for entry in sys.path if Path(entry) not in _folders), str(folder), *others]
+
+
+@lru_cache(maxsize=256)
+def _import(path: Path, modified: int, size: int) -> types.ModuleType:
+    """`modified` and `size` are for the cache, which tells the file's versions apart by them."""
+    module = types.ModuleType(f"flowdeck_user_{digest(str(path))[:8]}_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    _import_from(path.parent)
+    try:
+        # Compiled here, as a cached .pyc misses an edit that is made within the same second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{path} cannot be imported: {describe_error(error)}") from error
+    return module

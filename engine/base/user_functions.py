@@ -1,0 +1,76 @@
+"""Calls a user's function, whether it is plain, async or a generator."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import as_text, to_data
+from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.base.user_code import source_digest
+
+
+class CancelledWithinError(Exception):
+    """A function was cancelled, and not by the runner."""
+
+
+@dataclass(frozen=True, slots=True)
+class _End:
+    returned: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    call: Callable[..., Any]
+    source: str
+    # Whether calling it only makes a coroutine or an async generator, and so cannot block.
+    is_async: bool
+
+    @classmethod
+    def of(cls, call: Callable[..., Any]) -> "Function":
+        return cls(call, source_digest(call), inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call))
+
+    async def __call__(self, on_piece: Callable[[str], None], /, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return await self._result(on_piece, partial(self.call, *arguments, **keywords))
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # Left as it is, this would pass for the runner's own cancelling of the step, which is no failure.
+            raise CancelledWithinError("something that it awaited was cancelled") from None
+
+    async def _result(self, on_piece: Callable[[str], None], call: Callable[[], Any]) -> Any:
+        """A generator's pieces are passed to `on_piece` and joined, unless it gives an output of its own."""
+        value = call() if self.is_async else await in_thread(call)
+        if inspect.isawaitable(value):
+            return await value
+        if not inspect.isgenerator(value) and not inspect.isasyncgen(value):
+            return value
+        pieces, result = [], StepResult()
+        while not isinstance(piece := await _next_piece(value), _End):
+            if isinstance(piece, StepResult):
+                result = piece
+            else:
+                pieces.append(as_text(to_data(piece)))
+                on_piece(pieces[-1])
+        if isinstance(piece.returned, StepResult):
+            result = piece.returned
+        elif piece.returned is not None:
+            result = replace(result, output=piece.returned)
+        return replace(result, output="".join(pieces)) if result.output is None and pieces else result
+
+
+async def _next_piece(generator: Any) -> Any:
+    if inspect.isasyncgen(generator):
+        return await anext(generator, _End())
+    return await in_thread(partial(_advance, generator))
+
+
+def _advance(generator: Any) -> Any:
+    try:
+        return next(generator)
+    except StopIteration as end:
+        return _End(end.value)

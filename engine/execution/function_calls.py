@@ -1,0 +1,69 @@
+"""Calls a user's function as an effect."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from flowdeck.engine.base.context import StepResult, WorkflowContext
+from flowdeck.engine.base.data import Data, digest
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.base.user_code import describe_error, load_function
+from flowdeck.engine.base.user_functions import Function
+from flowdeck.engine.execution.effects import Effect, Outcome, perform, scripted, variable_digest
+from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.flow.base import code_name
+
+
+async def call_function(
+    frame: Frame,
+    name: str,
+    code: Any,
+    *,
+    stand_in: Data = None,
+    repeatable: bool = True,
+    convert: Callable[[Any], Data] | None = None,
+) -> dict[str, Data]:
+    """Returns `output`, `variables` and `stop`, where it gave them. `stand_in` is a rehearsal's output."""
+    run, scope = frame.run, frame.scope
+    label = code_name(code)
+    notes = tuple(note for _, note in frame.feedback)
+    speakers = (frame.address, frame.plan.name, label) if name == "function" else (label,)
+    script = run.script if run.script and (run.rehearsing or run.script.has(speakers)) else None
+    function = None if script else await _load(frame, code)
+
+    async def action() -> Outcome:
+        if script:
+            return scripted(frame, speakers, stand_in, as_function=True)
+        assert function
+        context = WorkflowContext(scope.input, scope.previous, scope, frame.plan.name, notes, folder=run.folder)
+        try:
+            value = await function(partial(run.journal.stream, frame.address), context)
+            outcome = Outcome(_as_result(value, convert))
+        except (Exception, SystemExit) as error:
+            outcome = Outcome(error=describe_error(error))
+        outcome.reads = {read: variable_digest(frame, read) for read in sorted(context.variables.read)}
+        return outcome
+
+    fingerprint = digest([label, run.digest_of(scope.input), run.digest_of(scope.previous), notes])
+    effect = Effect(name, "function", fingerprint, repeatable=repeatable, source=function.source if function else "")
+    result: dict[str, Data] = await perform(frame, effect, action)
+    return result
+
+
+def _as_result(value: Any, convert: Callable[[Any], Data] | None) -> dict[str, Data]:
+    if not isinstance(value, StepResult):
+        return {"output": convert(value) if convert else value}
+    output = {} if value.output is None else {"output": value.output}
+    return output | {"variables": dict(value.variables), "stop": bool(value.stop)}
+
+
+async def _load(frame: Frame, code: Any) -> Function:
+    key = (frame.flow.origin.path, code) if isinstance(code, str) else id(code)
+    if key not in frame.run.functions:
+        try:
+            call = await in_thread(partial(load_function, code, frame.flow_folder)) if isinstance(code, str) else code
+        except UsageError as error:
+            raise frame.fail(str(error)) from error
+        frame.run.functions[key] = Function.of(call)
+    return frame.run.functions[key]

@@ -1,0 +1,1 @@
+"""The events of a run, and the view that folds them."""

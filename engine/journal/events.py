@@ -1,0 +1,326 @@
+"""The journal's vocabulary. These are stored as JSON, so a released name or meaning never changes."""
+
+import time
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import UNSET, UnsetType, field
+
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.fields import FormField
+
+RunStatus: TypeAlias = Literal[
+    "completed", "failed", "waiting", "limit", "cancelled", "running", "paused", "interrupted"
+]
+EndState: TypeAlias = Literal["done", "failed", "skipped", "rejected", "cancelled", "limit"]
+EffectKind: TypeAlias = Literal["model", "tool", "function", "shell", "read", "write"]
+PauseKind: TypeAlias = Literal["review", "confirm", "ask", "choose", "error", "in_flight"]
+
+FINAL_STATUSES = ("completed", "cancelled")
+
+
+def join_address(parent: str, name: str) -> str:
+    return f"{parent}/{name}" if parent else name
+
+
+class _Record(msgspec.Struct, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Usage(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    priced_cost: float = 0.0
+    unpriced_calls: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def cost(self) -> float | None:
+        """None if the price of any call is unknown."""
+        return None if self.unpriced_calls else round(self.priced_cost, 10)
+
+    def by_budget(self) -> dict[str, float]:
+        """What counts against each kind of budget."""
+        return {"calls": self.calls, "tokens": self.tokens, "usd": self.priced_cost}
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            priced_cost=self.priced_cost + other.priced_cost,
+            unpriced_calls=self.unpriced_calls + other.unpriced_calls,
+        )
+
+
+class Plan(_Record, kw_only=True):
+    """A step as written. `key` is its address without item, round and attempt numbers."""
+
+    key: str
+    name: str
+    kind: str
+    about: str = ""
+    children: list["Plan"] = []
+
+
+class Definition(_Record, kw_only=True):
+    """What a new runner needs to build the flow again. No path: it exists only as a Python object."""
+
+    path: str = ""
+    files: dict[str, str] = {}
+    variable: str = ""
+
+
+class Options(_Record, kw_only=True):
+    # Replaces every model of the run.
+    model: str = ""
+    default_model: str = ""
+    # A case of NAME.test.yaml. With one, the run is a rehearsal.
+    script: dict[str, Data] | None = None
+    # Under `flowdeck test`, unscripted functions run, nothing is paced, and no gap is papered over.
+    testing: bool = False
+    skip_missing_tools: bool = False
+    rerun_of: str = ""
+    rerun_from: str = ""
+    # HOST:PORT of the Temporal server whose workers run it.
+    temporal: str = ""
+
+
+class _Event(_Record, kw_only=True, tag=True, tag_field="event", gc=False):
+    at: float = field(default_factory=time.time)
+
+
+class RunCreated(_Event, kw_only=True):
+    name: str
+    plan: Plan
+    definition: Definition
+    folder: str
+    input: Data = None
+    # What the caller gave, for a rerun to give again.
+    given_input: Data = None
+    given_variables: dict[str, Data] = {}
+    variables: dict[str, Data] = {}
+    clock: dict[str, str] = {}
+    budget: dict[str, float] = {}
+    models: list[str] = []
+    # The names, never the values, of the variables that hold its keys.
+    key_names: list[str] = []
+    warnings: list[str] = []
+    options: Options = field(default_factory=Options)
+
+
+class RunnerStarted(_Event, kw_only=True):
+    pid: int
+    # Only when a Python flow has changed shape since the run began.
+    plan: Plan | None = None
+
+
+class RunStopped(_Event, kw_only=True):
+    status: RunStatus
+    # How many commands the runner had taken in. Any later one is work for the next runner.
+    commands_seen: int
+    output: Data = None
+    error: str | None = None
+    variables: dict[str, Data] | None = None
+
+
+class NodeStarted(_Event, kw_only=True):
+    address: str
+    # The rest is for a node that the plan does not hold: an item, round, attempt, visit, delegation or tool call.
+    kind: str = ""
+    about: str = ""
+    plan: str | None = None
+    # An item's variables; a delegation's leader, member, team and task; a tool's name and arguments.
+    detail: dict[str, Data] | None = None
+    # How many variable edits were applied before it.
+    edits: int = 0
+
+
+class NodeEnded(_Event, kw_only=True):
+    address: str
+    state: EndState = "done"
+    # Unset where the previous output passes through.
+    output: Data | UnsetType = UNSET
+    stored_as: list[str] = []
+    variables: dict[str, Data] = {}
+    error: str | None = None
+    # The run went on despite this failure, so `resume` must not retry it.
+    outlived: bool = False
+    # It ended because the whole run did, and no `on_error` can catch that.
+    ends_run: bool = False
+
+
+class AttemptFailed(_Event, kw_only=True):
+    """A step has failed and a person will decide what happens."""
+
+    address: str
+    error: str
+
+
+class Retried(_Event, kw_only=True):
+    """Forgives the failures inside a node. All that finished there still stands."""
+
+    address: str
+    error: str
+    wait: float = 0
+    by_person: bool = False
+
+
+class Noted(_Event, kw_only=True):
+    """A fact about a node. The latest on each topic stands."""
+
+    address: str
+    # "condition", "when", "route", "until", "next", "manager", "stop", or a pause's name: why something was decided.
+    # "carried": a confirmation that a rerun took over.
+    # "size": how many items. "board": a team's tasks. "wait": why nothing moves, and until when.
+    topic: str
+    text: str = ""
+    values: dict[str, Data] = {}
+
+
+class Warned(_Event, kw_only=True):
+    address: str
+    text: str
+
+
+class EffectStarted(_Event, kw_only=True):
+    address: str
+    name: str
+    kind: EffectKind
+    fingerprint: str
+    request: Data = None
+
+
+class ProcessStarted(_Event, kw_only=True):
+    """The process group of the node's command, so that a later runner can end it."""
+
+    address: str
+    pid: int
+    host: str
+    born: float
+
+
+class Streamed(_Event, kw_only=True):
+    """A batch of text, dropped from the store once the node's effect has ended."""
+
+    address: str
+    text: str = ""
+    reasoning: str = ""
+
+
+class EffectEnded(_Event, kw_only=True):
+    address: str
+    name: str
+    kind: EffectKind
+    fingerprint: str
+    result: Data = None
+    error: str | None = None
+    fault: str = ""
+    usage: Usage | None = None
+    # For a function: digests of the variables that it read, and of its file.
+    reads: dict[str, str] = {}
+    source: str = ""
+    # In a rehearsal: which entry of the script it spent.
+    cue: str = ""
+    # In a rerun: the effect that this one was copied from, as RUN:ADDRESS.
+    reused_from: str = ""
+
+
+class PauseOpened(_Event, kw_only=True):
+    id: str
+    address: str
+    name: str
+    step: str
+    kind: PauseKind
+    fingerprint: str
+    message: str = ""
+    content: Data = None
+    # What was shown at the attempt before this one.
+    earlier_content: Data = None
+    fields: dict[str, FormField] | None = None
+    choices: list[str] | None = None
+    many: bool = False
+    # What an edit or a tool's arguments must fit.
+    schema: dict[str, Data] | None = None
+    editable: bool = False
+    # "retry", "skip", "skip_rest", "cancel", "refuse" (the model is told), "again" (another round) or "abort".
+    on_reject: str = "cancel"
+    deadline: float | None = None
+    on_timeout: str = "cancel"
+
+
+class PauseWithdrawn(_Event, kw_only=True):
+    id: str
+
+
+class Held(_Event, kw_only=True):
+    """The debugger stopped before this step."""
+
+    address: str
+
+
+class _Command(_Event, kw_only=True):
+    """Written by any process, and taken in by the runner."""
+
+    by: str = ""
+
+
+class Answered(_Command, kw_only=True):
+    id: str
+    action: Literal["approve", "reject", "timeout"]
+    edit: Data | UnsetType = UNSET
+    values: dict[str, Data] = {}
+    note: str = ""
+    # The run that this answer was first given in.
+    carried_from: str = ""
+
+
+class ResumeAsked(_Command, kw_only=True):
+    budget: dict[str, float] = {}
+
+
+class CancelAsked(_Command, kw_only=True):
+    pass
+
+
+class Steered(_Command, kw_only=True):
+    action: Literal["pause", "continue", "step"]
+
+
+class BreakpointSet(_Command, kw_only=True):
+    plan: str
+    enabled: bool = True
+
+
+class VariableEdited(_Command, kw_only=True):
+    name: str
+    value: Data = None
+
+
+Command: TypeAlias = Answered | ResumeAsked | CancelAsked | Steered | BreakpointSet | VariableEdited
+Event: TypeAlias = (
+    RunCreated
+    | RunnerStarted
+    | RunStopped
+    | NodeStarted
+    | NodeEnded
+    | AttemptFailed
+    | Retried
+    | Noted
+    | Warned
+    | EffectStarted
+    | ProcessStarted
+    | Streamed
+    | EffectEnded
+    | PauseOpened
+    | PauseWithdrawn
+    | Held
+    | Command
+)
+
+encode_event = msgspec.json.Encoder().encode
+decode_event = msgspec.json.Decoder(Event).decode

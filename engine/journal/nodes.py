@@ -1,0 +1,151 @@
+"""The parts of a run's tree, as the view builds them."""
+
+from bisect import insort
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.events import (
+    Answered,
+    EffectEnded,
+    EffectStarted,
+    NodeEnded,
+    Noted,
+    PauseOpened,
+    Plan,
+    ProcessStarted,
+    Retried,
+    Usage,
+    join_address,
+)
+
+NO_USAGE = Usage()
+# Kinds whose planned steps run once under each item or round.
+REPEATING = ("loop", "repeat")
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """One try at an effect. A quick, repeatable effect has no start on record."""
+
+    name: str
+    started: EffectStarted | None = None
+    ended: EffectEnded | None = None
+    # Its failure, or its having been cut off, no longer stands.
+    forgiven: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Pause:
+    opened: PauseOpened
+    answer: Answered | None = None
+    withdrawn: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer is None and not self.withdrawn
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    address: str
+    name: str
+    kind: str
+    parent: "Node | None" = None
+    plan: Plan | None = None
+    about: str = ""
+    # "pending", "running" or an end state. `RunView.state_of` gives the state to show.
+    state: str = "pending"
+    started_at: float | None = None
+    ended: NodeEnded | None = None
+    detail: dict[str, Data] | None = None
+    edits: int = 0
+    # These two include all that is below the node. `saved` is what reused calls had cost.
+    usage: Usage = NO_USAGE
+    saved: Usage = NO_USAGE
+    # Pauses and debugger holds that are open here or below.
+    blocked: int = 0
+    # Tuples, since most nodes of a large run have none of these.
+    attempts: tuple[Attempt, ...] = ()
+    pauses: tuple[Pause, ...] = ()
+    retries: tuple[Retried, ...] = ()
+    notes: dict[str, Noted] | None = None
+    children: list["Node"] = field(default_factory=list)
+    process: ProcessStarted | None = None
+    # A failure that waits for a person's decision.
+    failure: str | None = None
+    # Retries since the last fresh start, and how many times its failures have been forgiven in all.
+    retries_used: int = 0
+    generation: int = 0
+    # What has arrived of the reply in flight.
+    streamed: str = ""
+    streamed_reasoning: str = ""
+
+    @property
+    def error(self) -> str | None:
+        return self.ended.error if self.ended else self.failure
+
+    @property
+    def reused(self) -> bool:
+        """Whether its own effects all came from an earlier run."""
+        ends = [attempt.ended for attempt in self.attempts if not attempt.ended or attempt.ended.kind != "write"]
+        return bool(ends) and all(end and end.reused_from for end in ends)
+
+    @property
+    def carried_confirmation(self) -> Noted | None:
+        """An earlier run's yes, where it stood in for asking."""
+        carried = self.note("carried")
+        asked = carried and any(pause.opened.fingerprint == carried.values["fingerprint"] for pause in self.pauses)
+        return None if asked else carried
+
+    def note(self, topic: str) -> Noted | None:
+        return self.notes.get(topic) if self.notes else None
+
+    def messages_of(self, call: Attempt) -> list[Data]:
+        """All that a model call sent. Each call's record holds only what is new since the one before."""
+        messages: list[Data] = []
+        for tried in self.attempts[: self.attempts.index(call) + 1]:
+            if tried.started and tried.started.kind == "model":
+                messages[tried.started.request["offset"] :] = tried.started.request["messages"]
+        return messages
+
+    def lineage(self) -> Iterator["Node"]:
+        """This node, then each above it."""
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def walk(self) -> Iterator["Node"]:
+        """This node, then all below it, in the tree's order."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.children)
+
+    def add(self, name: str, kind: str, about: str, plan: Plan | None, index: dict[str, "Node"]) -> "Node":
+        """Adds a child, and below it the steps of its plan."""
+        child = Node(join_address(self.address, name), name, kind, self, plan, about)
+        # A cluster starts a loop's items out of order.
+        if kind == "item" and self.children and int(self.children[-1].name) > int(name):
+            insort(self.children, child, key=lambda item: int(item.name))
+        else:
+            self.children.append(child)
+        index[child.address] = child
+        for step in plan.children if plan else ():
+            child.add(step.name, step.kind, step.about, step, index)
+        return child
+
+    def forgive(self) -> None:
+        """Lets the failures that ended this node be tried again. Those that the run outlived still stand."""
+        self.generation += 1
+        self.failure = None
+        for attempt in self.attempts:
+            # A command that was cut off from outside is still a question for a person.
+            if attempt.ended.error is not None if attempt.ended else self.state != "cancelled":
+                attempt.forgiven = True
+        for child in self.children:
+            if child.ended and child.state in ("failed", "cancelled", "limit") and not child.ended.outlived:
+                child.forgive()
+                child.state, child.ended, child.retries_used = "pending", None, 0

@@ -1,0 +1,102 @@
+"""The object that `--json` prints and that `run()` returns."""
+
+from typing import Any
+
+import msgspec
+
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.journal.events import PauseKind, PauseOpened, RunStatus, Usage
+from flowdeck.engine.journal.view import RunView
+
+
+class _Readable(msgspec.Struct, kw_only=True):
+    """Reads both as `result.output` and as `result["output"]`."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.__struct_fields__:
+            raise KeyError(key)
+        return self.to_dict()[key] if key in ("usage", "saved", "reviews", "fields") else getattr(self, key)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.__struct_fields__
+
+    def keys(self) -> tuple[str, ...]:
+        return self.__struct_fields__
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def to_dict(self) -> dict[str, Any]:
+        built: dict[str, Any] = msgspec.to_builtins(self)
+        return built
+
+
+class UsageTotal(_Readable, kw_only=True):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+    @classmethod
+    def of(cls, usage: Usage) -> "UsageTotal":
+        return cls(
+            calls=usage.calls, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost=usage.cost
+        )
+
+
+class OpenReview(_Readable, kw_only=True, omit_defaults=True):
+    id: str
+    run: str
+    step: str
+    address: str
+    kind: PauseKind
+    message: str
+    content: Data
+    on_reject: str
+    fields: dict[str, FormField] | None = None
+    choices: list[str] | None = None
+    deadline: float | None = None
+
+    @classmethod
+    def of(cls, run_id: str, pause: PauseOpened) -> "OpenReview":
+        return cls(run=run_id, **{name: getattr(pause, name) for name in cls.__struct_fields__ if name != "run"})
+
+
+class RunResult(_Readable, kw_only=True):
+    id: str | None = None
+    status: RunStatus = "failed"
+    output: Data = None
+    error: str | None = None
+    variables: dict[str, Data] = {}
+    usage: UsageTotal = msgspec.field(default_factory=UsageTotal)
+    warnings: list[str] = []
+    rehearsal: bool = False
+    reviews: list[OpenReview] = []
+    name: str = ""
+    started_at: float | None = None
+    updated_at: float | None = None
+    rerun_of: str | None = None
+    # What the calls that a rerun reused had cost.
+    saved: UsageTotal = msgspec.field(default_factory=UsageTotal)
+
+    @classmethod
+    def of(cls, view: RunView) -> "RunResult":
+        status = view.status
+        stopped = view.stopped if status != "running" else None
+        return cls(
+            id=view.id,
+            status=status,
+            output=stopped.output if stopped else None,
+            error=stopped.error if stopped else None,
+            variables={name: write.value for name, write in view.variables().items()},
+            usage=UsageTotal.of(view.usage),
+            warnings=list(view.warnings),
+            rehearsal=view.rehearsal,
+            reviews=[OpenReview.of(view.id, pause) for pause in view.open_pauses],
+            name=view.created.name,
+            started_at=view.created.at,
+            updated_at=view.last_event_at,
+            rerun_of=view.created.options.rerun_of or None,
+            saved=UsageTotal.of(view.root.saved),
+        )

@@ -1,0 +1,1 @@
+"""Builds flows from files, and checks them."""

@@ -1,0 +1,1 @@
+"""Finds a flow's problems without running it."""

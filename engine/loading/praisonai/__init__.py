@@ -1,0 +1,1 @@
+"""Translates PraisonAI's YAML."""

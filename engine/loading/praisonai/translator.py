@@ -1,0 +1,328 @@
+"""Rewrites PraisonAI's forms as Flowdeck's, before anything is built. No other module knows their keys."""
+
+import re
+from collections.abc import Iterable
+
+from flowdeck.engine.flow.inputs import TYPE_NAMES
+from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
+from flowdeck.engine.loading.praisonai import keys
+from flowdeck.engine.loading.yaml.keys import KINDS
+from flowdeck.engine.loading.yaml.nodes import Entries, Node
+
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
+_TOPIC = re.compile(r"\{\{\s*topic\b")
+_INPUT = re.compile(r"\{\{\s*input\s*\}\}")
+_PROMPTS = ("role", "goal", "backstory", "instructions", "description", "action", "expected_output")
+
+
+class Translator:
+    """Translates one file. Whatever is Flowdeck's own passes through unchanged."""
+
+    def __init__(self, document: Entries, findings: Findings) -> None:
+        self._findings = findings
+        self._warned: set[str] = set()
+        # Names that may be written in single braces.
+        self._names: set[str] = set()
+        self._means_input_by_topic = False
+        # The id of each agent, by the other names that a task may call it.
+        self._ids: dict[str, str] = {}
+        # By an agent's id, the tasks that a `context` means by it.
+        self._work_of: dict[str, list[str]] = {}
+        # The id of the agent in a file that has `agent` in place of `agents`.
+        self._only_agent = ""
+        if "agents" not in document and (only := document.get("agent")) and _describes_an_agent(only):
+            document["agents"] = document.pop("agent").holding([only])
+            [self._only_agent] = self._by_id(document["agents"])
+        agents = document.get("agents")
+        listed = bool(agents and isinstance(agents.value, list))
+        agent_keys = {key for agent in (agents.entries.values() if agents else []) for key in agent.entries}
+        self.recognised = listed or bool(document.keys() & keys.MARKS or agent_keys & {"tasks", *keys.IDLE_IN_AGENT})
+
+    def document(self, entries: Entries) -> Entries:
+        kind = entries.get("type")
+        if kind and kind.text in ("job", "hybrid"):
+            message = f"`type: {kind.text}` is PraisonAI's job language, which Flowdeck does not run."
+            raise FlowError([problem_at(kind.head, f"{message} Write its commands as `shell` steps.")])
+        self._lift_settings(entries)
+        self._declare_inputs(entries)
+        if self.recognised or "input" in entries or "steps" not in entries:
+            self._names.add("topic")
+        if self.recognised:
+            self._names |= {name for key in ("variables", "inputs") if key in entries for name in entries[key].entries}
+        self._gather_agents(entries)
+        self._gather_graph(entries)
+        if includes := entries.pop("includes", None):
+            steps = entries["steps"].items if "steps" in entries else []
+            if not steps and (tasks := entries.pop("tasks", None)):
+                graph: Entries = {key: entries.pop(key) for key in ("process", "manager_llm") if key in entries}
+                steps = [tasks.holding({"tasks": tasks, **graph})]
+            steps += [item.holding({"include": _under("include", item)}) for item in includes.items]
+            entries["steps"] = includes.holding(steps)
+        self._choose_process(entries)
+        self._drop(entries, keys.IDLE_IN_FLOW | (keys.IDLE_IN_MARKED_FLOW if self.recognised else {}))
+        return entries
+
+    def finish(self, entries: Entries) -> None:
+        """Settles `topic`, once the steps have shown whether they use it."""
+        topic, task = entries.pop("topic", None), entries.pop("task", None)
+        if "input" in entries and _INPUT.fullmatch(entries["input"].text):
+            del entries["input"]
+        candidates = (entries.get("input"), task, None if topic and _INPUT.search(topic.text) else topic)
+        default = next((node for node in candidates if node and not node.is_null), None)
+        if default:
+            entries["input"] = default
+        if topic and topic.text and default is topic and "{{" not in topic.text:
+            entries.setdefault("name", topic)
+        variables = entries["variables"].entries if "variables" in entries else {}
+        if "topic" in variables or ("inputs" in entries and "topic" in _listed_names(entries["inputs"])):
+            return
+        if topic and topic.text and default is not topic and not self._means_input_by_topic:
+            variables["topic"] = topic
+        elif default and (topic or any(map(_TOPIC.search, default.at.lines))) and not _TOPIC.search(default.text):
+            variables["topic"] = default.holding("{{input}}")
+        elif self._means_input_by_topic and not (default and _TOPIC.search(default.text)):
+            variables["topic"] = next(iter(entries.values())).holding("{{input}}")
+        else:
+            return
+        if "variables" not in entries or isinstance(entries["variables"].value, dict) or entries["variables"].is_null:
+            entries["variables"] = variables["topic"].holding(variables)
+
+    def step(self, entries: Entries) -> Entries:
+        if (route := entries.get("route")) and (self.recognised or _routes_by_id(route)):
+            self._drop(entries, dict.fromkeys(("agent", "action", "expected_output"), "Beside `route` it is not run."))
+        if "parallel" in entries:
+            self._drop(entries, {"context": "Each branch is given the whole previous output."})
+        for kind in ("loop", "repeat"):
+            if kind in entries and isinstance(entries[kind].value, dict):
+                entries[kind] = entries[kind].holding(self._container(kind, entries[kind].entries, entries))
+        if (approve := entries.get("approve")) and isinstance(approve.value, dict):
+            options = _renamed(approve.entries, "description", "message")
+            self._drop(options, keys.IDLE_IN_APPROVE)
+            entries["approve"] = approve.holding(options)
+            if self.recognised and "agent" in entries:
+                entries = _renamed(entries, "approve", "confirm")
+        if entries.keys() & {"agent", "team"} or not entries.keys() & KINDS:
+            entries = _renamed(entries, "description", "action")
+        may_be_media = self.recognised and "agent" in entries
+        self._drop(entries, {"description": ""} | (keys.IDLE_IN_MEDIA_STEP if may_be_media else {}))
+        return self._step_or_task(entries)
+
+    def task(self, entries: Entries) -> Entries:
+        if self._only_agent and entries:
+            entries.setdefault("agent", next(iter(entries.values())).holding(self._only_agent))
+            entries = _renamed(entries, "prompt", "action")
+        return self._step_or_task(entries)
+
+    def _step_or_task(self, entries: Entries) -> Entries:
+        if self.recognised and "output_json" in entries and entries["output_json"].switch is not None:
+            self._drop(entries, {"output_json": "It takes a JSON Schema."})
+        if self.recognised and (points := entries.get("expected_output")) and _is_list_of_texts(points):
+            entries["expected_output"] = points.holding("\n".join(point.text for point in points.items))
+        if (skips := entries.pop("skip_on_failure", None)) and skips.switch:
+            entries.setdefault("on_error", skips.holding("skip"))
+        if (rule := entries.get("guardrail")) and " " in rule.text:
+            wanted = entries["expected_output"].text if "expected_output" in entries else ""
+            entries["expected_output"] = entries.pop("guardrail").holding(f"{wanted}\n{rule.text}".strip())
+            self._findings.warn(rule.head, "`guardrail` is told to the agent as a requirement; nothing checks it.")
+        if (agent := entries.get("agent")) and agent.text in self._ids:
+            entries["agent"] = agent.holding(self._ids[agent.text])
+        if (context := entries.get("context")) and any(item.text in self._work_of for item in context.items):
+            entries["context"] = context.holding([named for item in context.items for named in self._meant_by(item)])
+        self._drop(entries, keys.IDLE_IN_STEP)
+        return self._with_placeholders(entries)
+
+    def _meant_by(self, item: Node) -> list[Node]:
+        return [item.holding(name) for name in self._work_of[item.text]] if item.text in self._work_of else [item]
+
+    def _container(self, kind: str, inside: Entries, beside: Entries) -> Entries:
+        if "step" in beside and not inside.keys() & {"step", "steps"}:
+            inside["step"] = beside.pop("step")
+        inside = _renamed(inside, "step", "steps")
+        for key in ("include", "output_variable", "agent", "action"):
+            if key in inside and key not in beside:
+                beside[key] = inside.pop(key)
+        if kind == "loop":
+            self._drop(inside, dict.fromkeys(("until", "max_iterations"), "A `loop` takes every item; see `repeat`."))
+        return inside
+
+    def _lift_settings(self, entries: Entries) -> None:
+        if llm := entries.pop("llm", None):
+            entries.setdefault("model", llm)
+        for section in ("workflow", "config"):
+            for key, node in (entries.pop(section).entries if section in entries else {}).items():
+                if key in ("llm", "default_llm", "model"):
+                    entries.setdefault("model", node)
+                elif section == "workflow" and key in keys.LIFTED:
+                    entries.setdefault(key, node)
+                else:
+                    self._drop({key: node}, {key: ""})
+        if (framework := entries.pop("framework", None)) and framework.text.lower() not in ("", "praisonai"):
+            self._findings.warn(framework.head, f"`framework` has no effect: Flowdeck runs this, not {framework.text}.")
+
+    def _declare_inputs(self, entries: Entries) -> None:
+        if (variables := entries.get("variables")) and variables.entries:
+            # `name: "{{name}}"` is no default. It says that the caller gives the value.
+            own = {
+                name: node
+                for name, node in variables.entries.items()
+                if node.text.replace(" ", "") != f"{{{{{name}}}}}"
+            }
+            self._names |= variables.entries.keys() - own.keys()
+            entries["variables"] = variables.holding(own)
+        if self.recognised and (inputs := entries.get("inputs")) and inputs.entries:
+            entries["inputs"] = inputs.holding({name: _as_input(node) for name, node in inputs.entries.items()})
+        manifest = entries.pop("metadata").entries if "metadata" in entries else {}
+        for key in ("name", "description"):
+            if key in manifest and manifest[key].text:
+                entries.setdefault(key, manifest[key])
+        required = manifest["requires"].entries.get("variables") if "requires" in manifest else None
+        if required and "inputs" not in entries:
+            has_default = entries["variables"].entries if "variables" in entries else {}
+            given = {"input", *has_default, *(["topic"] if entries.keys() & {"topic", "input"} else [])}
+            names = [name for name in _listed_names(required) if name not in given]
+            entries["inputs"] = required.holding({name: required.holding({}) for name in names})
+
+    def _gather_agents(self, entries: Entries) -> None:
+        """Leaves one map of `agents`, and `tasks` for a file whose agents are all that it runs."""
+        sections = [entries.pop(key) for key in ("roles", "agents") if key in entries]
+        agents: Entries = {}
+        tasks: Entries = {}
+        runs_agents = not any(entries[key].items for key in entries.keys() & {"steps", "tasks", "teams"})
+        for section in sections:
+            if isinstance(section.value, str) and not section.is_null:
+                entries["agents"] = section
+                return
+            for name, node in self._by_id(section).items():
+                written = node.entries
+                if section.key == "roles" and "role" in written and not runs_agents:
+                    written.setdefault("name", written["role"])
+                if runs_agents:
+                    self._add_tasks(name, node, written, tasks)
+                agents[name] = node.holding(self._agent(written)) if isinstance(node.value, dict) else node
+                self._ids |= {written[key].text: name for key in ("role", "name") if key in written and self.recognised}
+        self._ids = {alias: name for alias, name in self._ids.items() if alias and alias not in agents}
+        if sections:
+            entries["agents"] = sections[-1].holding(agents)
+        # An empty `steps` is a fault of its own, which running the agents would hide.
+        if tasks and (self.recognised or not entries.keys() & {"steps", "tasks", "teams"}):
+            entries.pop("steps", None)
+            for name, task in tasks.items():
+                if (owner := task.entries["agent"].text) not in tasks:
+                    self._work_of.setdefault(owner, []).append(name)
+            entries["tasks"] = _under("tasks", sections[-1].holding(tasks))
+
+    def _gather_graph(self, entries: Entries) -> None:
+        steps = entries["steps"].items if "steps" in entries and "tasks" not in entries else []
+        if self.recognised and any(step.entries.keys() & keys.EDGES for step in steps):
+            entries["tasks"] = _under("tasks", entries.pop("steps"))
+            entries.setdefault("process", entries["tasks"].holding("workflow"))
+
+    def _by_id(self, section: Node) -> Entries:
+        if not isinstance(section.value, list):
+            return section.entries
+        agents: Entries = {}
+        for number, agent in enumerate(section.value, 1):
+            names = (agent.entries[key].text for key in ("id", "name", "role") if key in agent.entries)
+            name = next(filter(None, names), f"agent_{number}")
+            if name in agents:
+                self._findings.error(agent.at, f"Two agents are named `{name}`. Rename one of them.")
+            agents[name] = agent
+        return agents
+
+    def _add_tasks(self, name: str, agent: Node, written: Entries, tasks: Entries) -> None:
+        listed = written.pop("tasks", None)
+        if listed and isinstance(listed.value, list):
+            own = {task.entries.get("name", agent.holding(name)).text or name: task for task in listed.value[:1]}
+            own |= {
+                task.entries.get("name", agent.holding(f"{name}_{number}")).text: task
+                for number, task in enumerate(listed.value[1:], 2)
+            }
+        elif listed and listed.text:
+            own = {name: listed.holding({"description": listed})}
+        else:
+            own = listed.entries if listed else {}
+        if not own:
+            # Its instructions are its task. It is handed the input, or what the agent before it wrote.
+            own = {name: agent.holding({key: written.pop(key) for key in keys.TASK_IN_AGENT if key in written})}
+        for task_name, task in own.items():
+            unique = task_name if task_name not in tasks else f"{name}_{task_name}"
+            inside = {"description": task} if task.text else task.entries
+            inside.pop("name", None)
+            tasks[unique] = _under(unique, task.holding({"agent": agent.holding(name)} | inside))
+
+    def _agent(self, entries: Entries) -> Entries:
+        entries = _renamed(entries, "model", "llm")
+        entries.pop("id", None)
+        if "llm" in entries and entries["llm"].value == "":
+            del entries["llm"]
+        elif "llm" in entries and (settings := entries["llm"].entries):
+            self._drop(settings, keys.IDLE_IN_LLM)
+            entries["llm"] = entries["llm"].holding(settings)
+        tools = [tool for tool in entries["tools"].items if tool.entries or tool.text] if "tools" in entries else []
+        if (kind := entries.pop("agent", None)) and kind.text not in ("", "Agent"):
+            # Counted as a missing tool, so that a chat model never passes for it in a real run.
+            self._findings.warn(kind.head, f"`agent: {kind.text}` is a media agent, which Flowdeck does not have.")
+            tools.append(kind)
+        if written := entries.pop("tools", kind):
+            entries["tools"] = written.holding(tools)
+        self._drop(entries, keys.IDLE_IN_AGENT | dict.fromkeys(("model", *keys.TASK_IN_AGENT), ""))
+        self._drop(entries, {"tasks": "An agent's tasks run only in a file with no `steps` or `tasks` of its own."})
+        return self._with_placeholders(entries)
+
+    def _choose_process(self, entries: Entries) -> None:
+        process = entries.get("process")
+        if process and process.text == "workflow" and "tasks" not in entries:
+            del entries["process"]
+        elif process and self.recognised and process.text not in ("sequential", "workflow", "hierarchical"):
+            self._drop(entries, {"process": "Everything runs in sequence."})
+
+    def _with_placeholders(self, entries: Entries) -> Entries:
+        def doubled(match: re.Match[str]) -> str:
+            self._means_input_by_topic |= match[1] == "topic" and "topic" in self._names
+            return f"{{{match[0]}}}" if match[1] in self._names else match[0]
+
+        for key, node in entries.items():
+            if key in _PROMPTS and "{" in node.text:
+                entries[key] = node.holding(_SINGLE_BRACES.sub(doubled, node.text))
+        return entries
+
+    def _drop(self, entries: Entries, idle: dict[str, str]) -> None:
+        """Takes out the keys that do nothing here, with one warning for each name. A sandbox is never dropped."""
+        for key in [key for key in entries if key in idle or key in keys.SANDBOX]:
+            node = entries.pop(key)
+            if key in keys.SANDBOX and not (node.is_null or node.switch is False or node.text in ("local", "host")):
+                message = f"`{key}` asks for a sandbox, and Flowdeck has none: tools would run on this machine."
+                self._findings.error(node.head, f"{message} Take the key out only if that is safe.")
+            elif key not in self._warned and not node.is_null:
+                self._warned.add(key)
+                self._findings.warn(node.head, f"`{key}` has no effect here. {idle.get(key, '')}".strip())
+
+
+def _renamed(entries: Entries, old: str, new: str) -> Entries:
+    return entries if new in entries else {new if key == old else key: node for key, node in entries.items()}
+
+
+def _under(key: str, node: Node) -> Node:
+    return Node(node.value, node.at, node.plain, key, node.head)
+
+
+def _listed_names(node: Node) -> Iterable[str]:
+    names = (item.entries.get("name", item).text for item in node.items)
+    return node.entries if isinstance(node.value, dict) else filter(None, names)
+
+
+def _describes_an_agent(node: Node) -> bool:
+    return any(node.entries[key].text for key in node.entries.keys() & {"instructions", "role"})
+
+
+def _is_list_of_texts(node: Node) -> bool:
+    return isinstance(node.value, list) and all(item.text for item in node.value)
+
+
+def _as_input(node: Node) -> Node:
+    """CrewAI's `inputs` holds values, where Flowdeck's short form holds types."""
+    return node.holding({"default": node}) if node.text and node.text not in TYPE_NAMES else node
+
+
+def _routes_by_id(route: Node) -> bool:
+    return all(target.text for targets in route.entries.values() for target in targets.items)

@@ -1,0 +1,1 @@
+"""Reads YAML into flow models, keeping the position of each value."""

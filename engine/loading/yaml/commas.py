@@ -1,0 +1,38 @@
+"""In a `{...}` map a comma ends unquoted text, and YAML reads the rest of the sentence as keys. This puts it back."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from flowdeck.engine.flow.inputs import TYPE_NAMES
+from flowdeck.engine.flow.problems import Findings
+from flowdeck.engine.loading.yaml.keys import EVERY_KEY
+from flowdeck.engine.loading.yaml.nodes import Node
+
+_COLON = re.compile(r"\s*:")
+# What may be a key after all, as in {action: Go, confirm}, {action: Go, confirm:true} or {age: integer, city}.
+_BROKEN_ENTRY = re.compile(r"([^\W\d]\w*+)( *[:=].*| true| false| [\d.]+)?", re.DOTALL)
+
+
+def with_text_rejoined(pairs: Iterable[tuple[Node, Node]], findings: Findings) -> Iterator[tuple[Node, Node]]:
+    found: list[tuple[Node, Node, list[str]]] = []
+    for key, value in pairs:
+        if found and value.is_null and _goes_on(found[-1][1], key, findings):
+            follows_at_once = key.at.source_line.endswith(",", 0, key.at.column - 1)
+            found[-1][2].extend(["," if follows_at_once else ", ", str(key.value)])
+        else:
+            found.append((key, value, []))
+    for key, value, rest in found:
+        yield key, replace(value, value=value.text + "".join(rest)) if rest else value
+
+
+def _goes_on(before: Node, piece: Node, findings: Findings) -> bool:
+    text = str(piece.value)
+    if not (before.plain and before.text and piece.plain):
+        return False
+    if _COLON.match(piece.at.source_line, piece.at.column - 1 + len(text)):
+        return False
+    if not (entry := _BROKEN_ENTRY.fullmatch(text)):
+        return True
+    follows_words = isinstance(before.data(), str) and before.text not in TYPE_NAMES
+    return follows_words and entry[1] not in EVERY_KEY and not findings.closest(entry[1], EVERY_KEY, cutoff=0.85)

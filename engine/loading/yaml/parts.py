@@ -1,0 +1,198 @@
+"""Builds one model from one YAML map. It reports each fault and carries on, so that all are found at once."""
+
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from flowdeck.engine.base.wording import nearest
+from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.flow.base import Part, Place
+from flowdeck.engine.flow.gates import Choose, Gate
+from flowdeck.engine.flow.inputs import Input
+from flowdeck.engine.flow.problems import Findings, sentence
+from flowdeck.engine.loading.yaml.keys import SYNONYMS, keys_of
+from flowdeck.engine.loading.yaml.nodes import Entries, Node
+
+P = TypeVar("P", bound=Part)
+
+# Where a value is given alone, the field that it fills.
+_SHORT_FORMS = {"LLM": "model", "ToolUse": "name", "Input": "type", "Gate": "message", "Choose": "message"}
+# Left empty, these would let through what the author meant to hold back.
+_NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until"}
+_WANTED = {
+    "int_parsing": "a whole number",
+    "float_parsing": "a number, such as 2.5",
+    "bool_parsing": "true or false",
+    "string_type": "a name or a list",
+}
+
+
+class PartReader:
+    def __init__(self, findings: Findings, *, lenient: bool = False) -> None:
+        self.findings = findings
+        # Whether a key that is not a slip for a known one only warns.
+        self._lenient = lenient
+
+    def entries(self, node: Node | None, what: str = "") -> Entries:
+        if node and not isinstance(node.value, dict) and not node.is_null:
+            self.misfit(node, "a map of keys and values", what)
+        return node.entries if node else {}
+
+    def text(self, node: Node) -> str:
+        if not node.text:
+            self.misfit(node, "text")
+        return node.text
+
+    def misfit(self, node: Node, wanted: str, what: str = "") -> None:
+        subject = what or (f"`{node.key}`" if node.key else "This")
+        hint = " Put quotes around it." if wanted == "text" and not isinstance(node.value, str) else ""
+        self.findings.error(
+            node.head if node.is_null else node.at, f"{subject} takes {wanted}, not {node.shape}.{hint}"
+        )
+
+    def known(self, entries: Entries, keys: Collection[str], where: str) -> Entries:
+        """The entries whose keys belong. The others are reported."""
+        for key, node in entries.items():
+            if key in keys:
+                continue
+            advice = advice_on(key, keys)
+            if self._lenient and not nearest(key[:100], keys, cutoff=0.85):
+                self.findings.warn(node.head, f"`{key}` has no effect {where}. {advice}".strip())
+            else:
+                hint = advice or self.findings.suggest(key, keys, "keys")
+                self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}")
+        return {key: node for key, node in entries.items() if key in keys}
+
+    def part(self, model: type[P], node: Node) -> P | None:
+        """A model whose keys are its fields, such as a model's settings or a gate."""
+        if issubclass(model, Gate) and node.switch is not None:
+            return self.build(model, node, {}) if node.switch else None
+        if model is Choose and node.text == "many":
+            return self.build(model, node, {}, many=True)
+        if node.text and (field := _SHORT_FORMS.get(model.__name__)):
+            return self.build(model, node, {field: node})
+        entries = self.known(self.entries(node), keys_of(model), f"in `{node.key}`" if node.key else "in this entry")
+        return self.build(model, node, entries, **(self._input_values(entries) if model is Input else {}))
+
+    def build(self, model: type[P], node: Node, entries: Entries, /, **ready: Any) -> P:
+        """`entries` is by field. `ready` holds the fields that the caller has read itself."""
+        values: dict[str, Any] = {}
+        for field, written in entries.items():
+            if written.is_null and field in _NEVER_EMPTY:
+                self.findings.error(written.head, f"`{written.key}` is empty. Give it a value, or take it out.")
+            elif field not in ready and not written.is_null:
+                value = self._value(model, field, written)
+                values |= {} if value is ... else {field: value}
+        place = Place({"": node.head} | {field: written.at for field, written in entries.items()})
+        values |= ready | {"place": place}
+        try:
+            return model.model_validate(values)
+        except ValidationError as invalid:
+            faults = {str(error["loc"][0]) if error["loc"] else "": error for error in reversed(invalid.errors())}
+        for field, error in faults.items():
+            # A part that is built already has had its say, and so has an entry that could not be read.
+            unread = any(name not in values and not written.is_null for name, written in entries.items())
+            if not isinstance(error["input"], Part) and (field in values or not unread):
+                self._report(error, entries.get(field), node)
+        return _stand_in(model, {key: value for key, value in values.items() if key not in faults or key in ready})
+
+    def _value(self, model: type[Part], field: str, node: Node) -> Any:
+        """Ellipsis for a value of the wrong shape."""
+        if field in ("variables", "values"):
+            return {name: value.data(self.findings) for name, value in self.entries(node).items()}
+        if field in ("input", "over"):
+            return node.data()
+        if field in ("output_json", "options"):
+            return node.settings()
+        if field == "instructions" and isinstance(node.value, list):
+            return "\n".join(map(self.text, node.value))
+        container, inner = _shape_of(model, field)
+        if container is list and not (field == "command" and node.text):
+            return [value for item in node.items if (value := self._one(inner, item)) is not ...]
+        if container is dict:
+            # `inputs: [a, b]` names them and no more.
+            listed = inner is Input and isinstance(node.value, list)
+            entries = {self.text(item): item.holding({}) for item in node.items} if listed else self.entries(node)
+            return {key: value for key, item in entries.items() if (value := self._one(inner, item)) is not ...}
+        return self._one(inner, node)
+
+    def _one(self, model: type[Part] | None, node: Node) -> Any:
+        if model:
+            return self.part(model, node)
+        # Text, which validation turns into a number or a boolean where the field is one.
+        if isinstance(node.value, str):
+            return node.value
+        self.misfit(node, "one value" if node.key.startswith("max_") else "text")
+        return ...
+
+    def _input_values(self, entries: Entries) -> dict[str, Any]:
+        """A declared type, or else the choices, say how a default is meant."""
+        declared = entries["type"].text if "type" in entries else ""
+
+        def read(node: Node, doubts: Findings | None) -> Any:
+            if declared in ("string", "str", "text") and node.text:
+                return node.text
+            return node.settings() if declared and node.text else node.data(doubts)
+
+        values = {}
+        if choices := entries.get("choices"):
+            values["choices"] = [read(choice, None) for choice in choices.items]
+        if default := entries.get("default"):
+            values["default"] = read(default, None if choices else self.findings)
+        return values
+
+    def _report(self, error: ErrorDetails, written: Node | None, owner: Node) -> None:
+        kind, context = error["type"], error.get("ctx", {})
+        if kind == "value_error":
+            self.findings.error(written.at if written else owner.head, sentence(str(context["error"])))
+        elif written is None or kind in ("missing", "too_short", "string_too_short"):
+            key = written.key if written and written.key else error["loc"][0]
+            self.findings.error((written or owner).head, f"`{key}` is {'empty' if written else 'missing'}.")
+        elif kind == "literal_error":
+            choices = str(context["expected"]).replace(" or ", ", ").replace("'", "").split(", ")
+            hint = self.findings.suggest(written.text, choices, "choices")
+            self.findings.error(written.at, f"`{written.key}` cannot be {written.shape}. {hint}")
+        else:
+            self.misfit(written, _WANTED.get(kind) or _wanted(error["msg"]))
+
+
+def advice_on(key: str, keys: Collection[str]) -> str:
+    """For a key that is not among `keys` and is no misspelling either."""
+    if key == "api_key":
+        return "Keep a key out of the file: name its variable in `api_key_env`."
+    if SYNONYMS.get(key, "") in keys:
+        return f"Did you mean `{SYNONYMS[key]}`?"
+    if key in keys_of(LLM) and "llm" in keys:
+        return f"It goes under `llm`, as in llm: {{model: NAME, {key}: VALUE}}."
+    return ""
+
+
+def _wanted(message: str) -> str:
+    wanted = message.removeprefix("Input should be ").replace("a valid dictionary", "a map")
+    return f"a number {wanted}" if wanted.startswith(("greater", "less")) else wanted
+
+
+@cache
+def _shape_of(model: type[Part], field: str) -> tuple[type | None, type[Part] | None]:
+    """Whether the field is a list or a map, and the model that it holds."""
+    container, inner = None, None
+    pending = [model.model_fields[field].annotation]
+    while pending:
+        annotation = pending.pop()
+        if get_origin(annotation) in (list, dict):
+            container = get_origin(annotation)
+        elif isinstance(annotation, type) and issubclass(annotation, Part):
+            inner = annotation
+        pending += get_args(annotation)
+    return container, inner
+
+
+def _stand_in(model: type[P], values: Mapping[str, Any]) -> P:
+    """What is left of a faulty part. It never runs, but the checks can still look at it and inside it."""
+    blanks: dict[str, Any] = {
+        name: (_shape_of(model, name)[0] or str)() for name, about in model.model_fields.items() if about.is_required()
+    }
+    return model.model_construct(**(blanks | dict(values)))

@@ -1,0 +1,1 @@
+"""Hosts, launches, answers, exports and prunes runs."""

@@ -1,0 +1,124 @@
+"""Checks and records a person's answer to a pause."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import UNSET, UnsetType
+
+from flowdeck.engine.base.data import Data, as_text, to_data
+from flowdeck.engine.base.environment import Secrets, environment_in
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.fields import read_form
+from flowdeck.engine.base.schemas import schema_problem
+from flowdeck.engine.journal.events import Answered, PauseOpened
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import load_view
+
+
+def find_pause(store: Store, prefix: str) -> tuple[str, PauseOpened]:
+    """The open pause whose id starts with `prefix`, and its run's id."""
+    wanted = prefix.strip().lower()
+    found = store.find_pauses(wanted) if wanted.isalnum() and wanted.isascii() else []
+    if not found:
+        raise UsageError(f"There is no review {prefix!r}. `flowdeck reviews` lists those that wait.")
+    if len(found) > 1:
+        raise UsageError(f"{prefix!r} could be {' or '.join(pause.id for _, pause, _ in found[:5])}. Give more of it.")
+    run_id, pause, is_open = found[0]
+    if not is_open:
+        raise _closed(store, run_id, pause)
+    return run_id, pause
+
+
+def approval(
+    pause: PauseOpened, edit: Data | UnsetType = UNSET, values: Mapping[str, Data] | None = None, note: str = ""
+) -> Answered:
+    """Raises UsageError if the edit or the values do not fit the pause."""
+    values = dict(values or {})
+    if edit is not UNSET:
+        if not pause.editable:
+            raise UsageError(f"A pause of kind {pause.kind!r} has no text to edit." + _set_hint(pause))
+        edit = _read_edit(pause, edit)
+    if pause.choices is not None:
+        values = _read_choice(pause, values) if edit is UNSET or values else {}
+    elif pause.fields is not None:
+        values = _read_arguments(pause, values) if pause.kind == "confirm" else read_form(pause.fields, values)
+    elif values:
+        raise UsageError(f"This review has no field {next(iter(values))!r}.")
+    return Answered(id=pause.id, action="approve", edit=edit, values=values, note=to_data(note))
+
+
+def rejection(pause: PauseOpened, note: str = "") -> Answered:
+    return Answered(id=pause.id, action="reject", note=to_data(note))
+
+
+def record_answer(store: Store, run_id: str, pause: PauseOpened, answer: Answered) -> None:
+    """The first answer wins; any other raises UsageError."""
+    if pause.deadline is not None and time.time() > pause.deadline:
+        raise UsageError(f"The review {pause.id} has timed out. `flowdeck resume {run_id}` shows what came of it.")
+    refuse_keys(store, run_id, [answer.note, answer.values, None if answer.edit is UNSET else answer.edit])
+    if not store.send(run_id, answer):
+        raise _closed(store, run_id, pause)
+
+
+def refuse_keys(store: Store, run_id: str, typed: Data) -> None:
+    """To mask it would send on something that the person did not write."""
+    created = store.created(run_id)
+    environment = dict(os.environ)
+    # A broken `.env` is the runner's to report, and must not cost the answer.
+    with suppress(UsageError):
+        environment = environment_in(Path(created.folder))
+    if Secrets(created.key_names, environment).hide(typed) != typed:
+        raise UsageError("That holds the value of a key, and keys are never stored. Leave it out.")
+
+
+def _closed(store: Store, run_id: str, pause: PauseOpened) -> UsageError:
+    answer = load_view(store, run_id).pauses[pause.id].answer
+    if answer is None:
+        return UsageError(f"The review {pause.id} is no longer open: its step or its run has ended.")
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(answer.at))
+    what = {"approve": f"approved by {answer.by}", "reject": f"rejected by {answer.by}", "timeout": "timed out"}
+    return UsageError(f"The review {pause.id} was already answered: {what[answer.action]} at {when}.")
+
+
+def _set_hint(pause: PauseOpened) -> str:
+    names = ["choice"] if pause.choices else list(pause.fields or ())
+    return f" Use --set {names[0]}=VALUE." if names else ""
+
+
+def _read_edit(pause: PauseOpened, edit: Data) -> Data:
+    is_text = isinstance(pause.content, str | None) if pause.schema is None else pause.schema.get("type") == "string"
+    if isinstance(edit, str) and not is_text:
+        try:
+            edit = json.loads(edit)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"This output is structured, so the edit must be JSON: {error}.") from None
+    edit = to_data(edit)
+    if pause.schema is not None and (problem := schema_problem(edit, pause.schema)):
+        raise UsageError(f"The edit does not fit the step's output_json: {problem}.")
+    return edit
+
+
+def _read_choice(pause: PauseOpened, values: dict[str, Data]) -> dict[str, Data]:
+    choices = {choice.casefold(): choice for choice in pause.choices or ()}
+    given = values.pop("choice", [])
+    if not isinstance(given, list):
+        text = as_text(given)
+        given = [text] if text.strip().casefold() in choices else text.split(",")
+    picked = [choices.get(as_text(choice).strip().casefold()) for choice in given]
+    if values or not picked or None in picked or (len(picked) > 1 and not pause.many):
+        how_many = "one or more, with commas between," if pause.many else "one"
+        raise UsageError(f"Pick {how_many} of {', '.join(choices.values())}: --set choice=NAME.")
+    return {"choice": list(dict.fromkeys(picked))}
+
+
+def _read_arguments(pause: PauseOpened, values: dict[str, Data]) -> dict[str, Data]:
+    """Only the arguments that the person changed."""
+    typed = read_form(pause.fields or {}, values)
+    changed = {name: typed[name] for name in values}
+    if changed and pause.schema and (problem := schema_problem(pause.content | changed, pause.schema)):
+        raise UsageError(f"The arguments do not fit the tool: {problem}.")
+    return changed

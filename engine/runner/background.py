@@ -1,0 +1,99 @@
+"""Gets a run a runner that outlives the terminal: a process of its own, or a cluster's worker."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from flowdeck.engine.base.environment import environment_in
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.store.base import Store, home
+from flowdeck.engine.store.writer import Journal
+
+
+class CannotContinueError(UsageError):
+    """No runner can be started here. The run is unharmed, and `resume` goes on with it once this is mended."""
+
+
+def wake(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
+    """Makes sure that a runner will see the run's newest command. Call it after that command is committed:
+    a runner looks once more after it lets go of the run, so one that holds it now cannot miss the command.
+
+    With `stay_with`, the runner stays through waits for as long as that process lives.
+    """
+    if store.created(run_id).options.temporal or not store.is_leased(run_id):
+        spawn(store, run_id, stay_with=stay_with)
+
+
+def spawn(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
+    created = store.created(run_id)
+    try:
+        if created.options.temporal:
+            _hand_to_cluster(store, run_id, created.options.temporal)
+        else:
+            _start_process(run_id, created, stay_with)
+    except CannotContinueError as error:
+        # A runner that holds the run sees its commands anyway.
+        if lease := store.lease(run_id):
+            try:
+                # Otherwise it would show as running, though nothing will start.
+                if (journal := Journal(store, lease, run_id)).view.has_work:
+                    journal.stop("interrupted", error=str(error))
+            finally:
+                lease.release()
+            raise
+
+
+def _start_process(run_id: str, created: RunCreated, stay_with: int | None) -> None:
+    if not created.definition.path:
+        raise CannotContinueError(f"This flow has no file. Go on with it in Python: flow.resume({run_id!r}).")
+    require_environment(run_id, created)
+    log = log_path(run_id)
+    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with log.open("ab") as output:
+        runner = subprocess.Popen(
+            # -P keeps the user's folder off the import path, where a `json.py` would shadow the real one.
+            [sys.executable, "-P", "-m", "flowdeck.engine.runner.main", run_id, str(stay_with or 0)],
+            cwd=created.folder,
+            env=os.environ | {"FLOWDECK_HOME": str(home())},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    threading.Thread(target=runner.wait, daemon=True).start()
+
+
+def require_cluster(store: Store, address: str) -> None:
+    """Raises UsageError unless runs in this store can be handed to the Temporal server at `address`."""
+    from flowdeck.engine.cluster import client
+
+    client.require(store, address)
+
+
+def _hand_to_cluster(store: Store, run_id: str, address: str) -> None:
+    try:
+        from flowdeck.engine.cluster import client
+
+        client.submit(store, run_id, address)
+    except UsageError as error:
+        raise CannotContinueError(f"{error}\nWhen that is mended: flowdeck resume {run_id}") from error
+
+
+def require_environment(run_id: str, created: RunCreated) -> None:
+    folder = Path(created.folder)
+    if not folder.is_dir():
+        raise CannotContinueError(f"The run's folder, {folder}, is not there. Restore it, then resume {run_id}.")
+    found = environment_in(folder)
+    if missing := [name for name in created.key_names if not found.get(name)]:
+        raise CannotContinueError(
+            f"{' and '.join(missing)} must be set for the run to go on. "
+            f"Set it here or in {folder / '.env'}, then: flowdeck resume {run_id}"
+        )
+
+
+def log_path(run_id: str) -> Path:
+    """Where a background runner's own output goes, such as what a function step prints."""
+    return home() / "logs" / f"{run_id}.log"

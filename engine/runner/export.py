@@ -1,0 +1,115 @@
+"""A stored run as a Markdown report, or as its whole journal."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+from msgspec import UNSET
+
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.nodes import Node, Pause
+from flowdeck.engine.journal.result import RunResult, UsageTotal
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.store.base import Store
+
+_VERBS = {"approve": "Approved", "reject": "Rejected"}
+
+
+def as_journal(store: Store, view: RunView) -> dict[str, Data]:
+    """The object of `--json`, with every event under `events`."""
+    return RunResult.of(view).to_dict() | {"events": [msgspec.to_builtins(event) for _, event in store.read(view.id)]}
+
+
+def as_report(view: RunView) -> str:
+    result, created = RunResult.of(view), view.created
+    facts = {
+        "Run": view.id + (" (a rehearsal: no model was called)" if view.rehearsal else ""),
+        "Status": result.status,
+        "Flow": created.definition.path,
+        "Started": _moment(created.at),
+        "Last activity": _moment(view.last_event_at),
+        "Models": "" if view.rehearsal else ", ".join(created.models),
+        "Usage": "" if view.rehearsal else _usage(result.usage),
+        "Rerun of": result.rerun_of and f"{result.rerun_of}, reusing {_usage(result.saved)}",
+    }
+    nodes = [node for node in view.root.walk() if node.parent]
+    given = ({} if created.input is None else {"input": created.input}) | created.given_variables
+    sections = {
+        "Input": [f"{_inline(name)}:\n\n{_fenced(value)}" for name, value in given.items()],
+        "Output": [] if result.output is None else [_fenced(result.output)],
+        "Error": [_fenced(result.error)] if result.error else [],
+        "Warnings": [_fenced(warning) for warning in result.warnings],
+        "Approvals": list(_approvals(view)),
+        "Steps": [_table(view, nodes)],
+        "What each step gave": [
+            f"### {_inline(node.address)}\n\n{_fenced(node.ended.output)}"
+            for node in nodes
+            if node.attempts and node.ended and node.ended.output is not UNSET
+        ],
+    }
+    blocks = [
+        f"# {_inline(created.name)}",
+        "\n".join(f"- {key}: {_inline(fact)}" for key, fact in facts.items() if fact),
+    ]
+    for title, content in sections.items():
+        blocks += [f"## {title}", *content] if content else []
+    return "\n\n".join(blocks) + "\n"
+
+
+def _approvals(view: RunView) -> Iterator[str]:
+    for node in view.nodes.values():
+        if carried := node.carried_confirmation:
+            yield f"### {_inline(node.address)} (confirm)"
+            yield f"**Approved** by {_inline(carried.values['by'])}, carried over from run {carried.values['run']}."
+    for pause in view.pauses.values():
+        yield from _describe_pause(pause)
+
+
+def _describe_pause(pause: Pause) -> Iterator[str]:
+    opened, answer = pause.opened, pause.answer
+    yield f"### {_inline(opened.address)} ({opened.kind} {opened.id})"
+    yield f"Asked at {_moment(opened.at)}" + (f": {_inline(opened.message)}" if opened.message else ".")
+    if opened.content is not None:
+        yield _fenced(opened.content)
+    if answer is None:
+        yield "**Never answered.**" if pause.withdrawn else "**Still open.**"
+    elif answer.action == "timeout":
+        yield f"**Timed out** at {_moment(answer.at)}, which here means {opened.on_timeout}."
+    else:
+        carried = f", carried over from run {answer.carried_from}" if answer.carried_from else ""
+        yield f"**{_VERBS[answer.action]}** by {_inline(answer.by)} at {_moment(answer.at)}{carried}."
+        said = {"Note": answer.note or UNSET, "Values": answer.values or UNSET, "Edited to": answer.edit}
+        yield from (f"{label}:\n\n{_fenced(value)}" for label, value in said.items() if value is not UNSET)
+
+
+def _table(view: RunView, nodes: list[Node]) -> str:
+    rows = [("Step", "Kind", "State", "Seconds", "Usage"), ("---",) * 5]
+    for node in nodes:
+        seconds = f"{node.ended.at - node.started_at:.1f}" if node.ended and node.started_at else ""
+        usage = "reused" if node.reused else _usage(UsageTotal.of(node.usage)) if node.usage.calls else ""
+        kind = f"{node.kind} {shorten(node.about, 40)}".strip()
+        rows.append((_inline(node.address), _inline(kind), view.state_of(node), seconds, usage))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _usage(usage: UsageTotal) -> str:
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    return f"{count(usage.calls, 'call')}, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}"
+
+
+def _moment(at: float) -> str:
+    return datetime.fromtimestamp(at).astimezone().isoformat(" ", "seconds")
+
+
+def _inline(text: str) -> str:
+    """One line in which nothing is markup. An underscore inside a word never is."""
+    return re.sub(r"[\\`*\[\]<>|&~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _fenced(value: Data) -> str:
+    """A fence that the text cannot close, so that no output can pose as part of the report."""
+    text = as_text(value).replace("\r", "").rstrip("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{'text' if isinstance(value, str) else 'json'}\n{text}\n{fence}"

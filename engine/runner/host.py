@@ -1,0 +1,186 @@
+"""The runner: takes a run's lease, replays its journal, and goes on until the end or until nothing can move."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from flowdeck.engine.base.environment import Secrets, load_dotenv
+from flowdeck.engine.base.errors import FlowdeckError, StoreError
+from flowdeck.engine.base.user_code import describe_error
+from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
+from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.processes import end_orphan
+from flowdeck.engine.execution.run import Run
+from flowdeck.engine.execution.scope import Scope
+from flowdeck.engine.execution.strands import Strand
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.plan import plan_of
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.background import CannotContinueError, require_environment
+from flowdeck.engine.runner.definitions import changed_files, load_definition
+from flowdeck.engine.runner.readiness import require_tools
+from flowdeck.engine.steps.interpreter import run_steps
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import Listener
+from flowdeck.engine.store.writer import Journal
+
+_TICK_SECONDS = 0.05
+
+# Whether to stay with a run that waits, in place of leaving it to the next runner.
+Stay = Callable[[RunView], bool]
+# Finds the flow and all that it needs. Raises FlowdeckError if the run cannot go on in this place.
+Prepare = Callable[[Journal, AgentFlow | None], Run]
+
+
+def has_deadline(view: RunView) -> bool:
+    waits = view.stopped is not None and view.stopped.status in ("waiting", "paused")
+    return waits and any(pause.deadline is not None for pause in view.open_pauses)
+
+
+def prepare_here(journal: Journal, flow: AgentFlow | None) -> Run:
+    view = journal.view
+    require_environment(view.id, view.created)
+    load_dotenv(Path(view.created.folder))
+    journal.secrets = Secrets(view.created.key_names)
+    return Run(journal, flow or load_definition(view.id, view.created.definition))
+
+
+async def host(
+    store: Store,
+    run_id: str,
+    *,
+    flow: AgentFlow | None = None,
+    listener: Listener | None = None,
+    stay: Stay = lambda _: False,
+    prepare: Prepare = prepare_here,
+) -> RunView | None:
+    """Does whatever work the run has. None: another runner holds it, and that one will."""
+    while lease := store.lease(run_id):
+        try:
+            journal = Journal(store, lease, run_id, listener)
+            if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
+                flow = await _take_over(journal, flow, stay, prepare)
+        finally:
+            lease.release()
+        # Whoever sent a command while the lease was held counts on this look.
+        journal.take_commands()
+        if not journal.view.has_work:
+            return journal.view
+    return None
+
+
+async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare) -> AgentFlow | None:
+    view = journal.view
+    if view.cancel_asked:
+        await asyncio.gather(*(end_orphan(node.process) for node in view.nodes.values() if node.process))
+        journal.stop("cancelled", error=_cancelled_by(view))
+        return flow
+    if view.stopped and view.stopped.status == "failed":
+        journal.emit(ev.Retried(address="", error=view.stopped.error or "", by_person=True))
+    try:
+        run = prepare(journal, flow)
+    except FlowdeckError as error:
+        journal.stop("interrupted", error=str(error))
+        raise CannotContinueError(str(error)) from error
+    plan = plan_of(run.flow)
+    # One that only keeps a deadline leaves the run as it is until then.
+    if view.has_work:
+        journal.emit(ev.RunnerStarted(pid=os.getpid(), plan=None if plan == view.root.plan else plan))
+        journal.commit()
+    for warning in changed_files(view.created.definition):
+        run.warn(warning)
+    try:
+        await _Supervisor(run, plan, stay).see_out()
+    finally:
+        await run.aclose()
+    return run.flow
+
+
+def _cancelled_by(view: RunView) -> str:
+    return f"cancelled by {next(sent.by for sent in view.commands if isinstance(sent, ev.CancelAsked))}"
+
+
+class _Supervisor:
+    def __init__(self, run: Run, plan: ev.Plan, stay: Stay) -> None:
+        self._run, self._journal, self._view, self._stay = run, run.journal, run.view, stay
+        self._nudge = asyncio.Event()
+        self._strand = Strand(on_change=lambda _: self._nudge.set())
+        self._scope = Scope(Scope(None, dict(self._view.created.clock)))
+        self._scope.input = self._view.created.input
+        self._scope.written.update(self._view.created.variables)
+        self._work = asyncio.create_task(self._interpret(Frame(run, run.flow, self._scope, self._strand, "", plan)))
+        self._work.add_done_callback(lambda _: self._nudge.set())
+
+    async def see_out(self) -> None:
+        try:
+            while not self._work.done():
+                if not await self._tick():
+                    return
+            self._record_end()
+        except asyncio.CancelledError:
+            await self._end_work(leaving=True)
+            # A worker that shuts down hands the run on to another.
+            if self._view.has_work and not self._run.options.temporal:
+                self._journal.stop("interrupted")
+            raise
+        finally:
+            await self._end_work(leaving=True)
+
+    async def _interpret(self, frame: Frame) -> None:
+        if not self._run.script:
+            await require_tools(self._run, frame.flow)
+        await run_steps(frame.flow.steps, frame)
+
+    async def _tick(self) -> bool:
+        """False once this runner's part is over."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TICK_SECONDS):
+                await self._nudge.wait()
+        self._nudge.clear()
+        self._run.time_out_pauses()
+        self._run.take_commands()
+        if self._work.done():
+            return True
+        if self._view.cancel_asked:
+            await self._end_work(leaving=False)
+            self._journal.stop("cancelled", error=_cancelled_by(self._view))
+            return False
+        if self._strand.moving and self._view.stopped and self._view.has_work:
+            self._journal.emit(ev.RunnerStarted(pid=os.getpid()))
+        self._journal.flush()
+        if not self._strand.moving and self._view.has_work:
+            self._journal.stop("paused" if self._run.held else "waiting")
+        return bool(self._strand.moving) or self._stay(self._view)
+
+    async def _end_work(self, *, leaving: bool) -> None:
+        if not self._work.done():
+            self._run.leaving = leaving
+            self._work.cancel()
+            await asyncio.wait([self._work])
+        if not self._work.cancelled():
+            self._work.exception()
+
+    def _warn_of_overshoot(self) -> None:
+        spent = self._view.usage.by_budget()
+        for kind, limit in self._view.budget.items():
+            if spent[kind] > limit:
+                self._run.warn(
+                    f"The last calls took the run to {spent[kind]:.6g} {kind}, past its budget of {limit:g}."
+                )
+
+    def _record_end(self) -> None:
+        error = RuntimeError(SELF_CANCELLED) if self._work.cancelled() else self._work.exception()
+        if isinstance(error, StoreError):
+            raise error
+        if error is None or (isinstance(error, RunEnded) and error.status == "completed"):
+            self._warn_of_overshoot()
+            self._journal.stop("completed", output=self._scope.previous, variables=self._scope.written)
+        elif isinstance(error, RunEnded):
+            self._journal.stop(error.status, error=error.message)
+        elif isinstance(error, StepFailed | FlowdeckError):
+            self._journal.stop("failed", error=str(error))
+        else:
+            self._journal.stop("failed", error=f"A fault in Flowdeck itself: {describe_error(error)}")

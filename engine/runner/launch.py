@@ -1,0 +1,149 @@
+"""Creates a run, after every check that can be made before it spends anything."""
+
+import re
+import secrets
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from flowdeck.engine.base.data import Data, to_data
+from flowdeck.engine.base.environment import Secrets, dotenv_warnings, environment_in
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.fields import FormField, read_value, type_name
+from flowdeck.engine.base.wording import nearest
+from flowdeck.engine.execution.reuse import has_step, unmet_from
+from flowdeck.engine.flow.defaults import starting_values
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.plan import plan_of
+from flowdeck.engine.journal import events as ev
+from flowdeck.engine.loading.check.report import Report, check_flow
+from flowdeck.engine.models.api_keys import required_keys
+from flowdeck.engine.models.choice import llms_of
+from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import load_view
+
+# An address, as far as its last item or round.
+_NUMBERED = re.compile(r".*/\d+(?=/|$)")
+
+
+@dataclass
+class Launch:
+    """What a person gives to start a run."""
+
+    input: Data = None
+    variables: dict[str, Data] = field(default_factory=dict)
+    options: ev.Options = field(default_factory=ev.Options)
+    folder: Path = field(default_factory=Path.cwd)
+    clock: dict[str, str] = field(default_factory=lambda: _read_clock())
+
+
+def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
+    """Raises UsageError, with nothing stored, if the run could not get going."""
+    environment = environment_in(launch.folder)
+    options = msgspec.structs.replace(launch.options, default_model=environment.get("FLOWDECK_MODEL", ""))
+    report = check_flow(flow)
+    _require_runnable(report, options)
+    given_input, given = _given_values(flow, report, launch)
+    run_input, defaults = starting_values(flow, given_input, launch.clock | given)
+    llms = list(llms_of(flow, options))
+    # A worker has keys of its own, and checks them itself.
+    key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
+    hide = Secrets(key_names, environment).hide
+    warnings = [str(problem) for problem in report.problems]
+    warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
+    if report.uses_input and run_input is None:
+        warnings.append("The flow reads {{input}}, and no input was given.")
+    created = ev.RunCreated(
+        name=flow.title,
+        plan=plan_of(flow),
+        definition=ev.Definition(path=flow.origin.path, files=hide(flow.origin.files), variable=flow.origin.variable),
+        folder=str(launch.folder.absolute()),
+        input=hide(run_input),
+        given_input=hide(given_input),
+        given_variables=hide(given),
+        variables=hide(defaults | given),
+        clock=launch.clock,
+        budget=flow.budget.model_dump(exclude_none=True),
+        models=list(dict.fromkeys(str(llm.model) for llm in llms)),
+        key_names=key_names,
+        warnings=hide(warnings),
+        options=options,
+    )
+    store.create(run_id := secrets.token_hex(5), created)
+    return run_id
+
+
+def create_rerun(
+    store: Store,
+    run_id: str,
+    *,
+    from_step: str = "",
+    variables: dict[str, Data] | None = None,
+    flow: AgentFlow | None = None,
+) -> tuple[str, AgentFlow]:
+    """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
+    earlier = store.created(run_id)
+    flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
+    if from_step and not has_step(plan_of(flow), from_step):
+        names = ", ".join(step.name for step in plan_of(flow).children)
+        raise UsageError(f"The flow has no step {from_step!r}. Its steps are: {names}.")
+    if (item := _NUMBERED.match(from_step)) and item[0] not in load_view(store, run_id).nodes:
+        raise UsageError(f"The run had no item or round {item[0]!r}. `flowdeck show {run_id}` lists those that it had.")
+    if earlier.options.rerun_from and not from_step:
+        from_step = unmet_from(load_view(store, run_id))
+    options = msgspec.structs.replace(earlier.options, rerun_of=run_id, rerun_from=from_step)
+    given = earlier.given_variables | (variables or {})
+    given_input = given.pop("input", earlier.given_input)
+    return create_run(store, flow, Launch(given_input, given, options, Path(earlier.folder), earlier.clock)), flow
+
+
+def _require_runnable(report: Report, options: ev.Options) -> None:
+    report.raise_errors()
+    if report.missing_tools and options.script is None and not options.skip_missing_tools:
+        found = "\n".join(str(problem).replace("warning: ", "", 1) for problem in report.missing_tools)
+        raise UsageError(f"{found}\nTo run without what is missing, add --skip-missing-tools.")
+
+
+def _given_values(flow: AgentFlow, report: Report, launch: Launch) -> tuple[Data, dict[str, Data]]:
+    case = launch.options.script or {}
+    given = case.get("variables", {}) | launch.variables
+    candidates = (launch.input, given.pop("input", None), case.get("input"))
+    given_input = next((value for value in candidates if value is not None), None)
+    if missing := [name for name in report.needed if name not in given]:
+        flags = " ".join(f"--var {name}=VALUE" if " " not in name else f"--var '{name}=VALUE'" for name in missing)
+        raise UsageError(f"The flow needs a value for {', '.join(missing)}. Give it with {flags}")
+    typed = {name: read_value(name, _field_for(name, flow), value) for name, value in given.items()}
+    return read_value("input", FormField(type="any"), given_input), typed
+
+
+def _likely_typos(given: dict[str, Data], known: list[str]) -> list[str]:
+    """Any name may be given, since a function may read it. One that is nearly another's is worth a word."""
+    unset = [name for name in known if name not in given]
+    near = {name: nearest(name, unset) for name in given if name not in known}
+    return [f"The flow has no input {name!r}. Did you mean {found!r}?" for name, found in near.items() if found]
+
+
+def _field_for(name: str, flow: AgentFlow) -> FormField:
+    """A value for a variable takes the type of that variable's default, unless that is text."""
+    if name in flow.inputs:
+        return flow.inputs[name].form_field()
+    kind = type_name(to_data(flow.variables.get(name)))
+    return FormField(type={"integer": "number", "string": "any"}.get(kind, kind))
+
+
+def _read_clock() -> dict[str, str]:
+    """Read once and stored with the run, so that every replay sees the same."""
+    now = datetime.now().astimezone()
+    return {
+        "today": f"{now:%B %d, %Y}",
+        "date": f"{now:%Y-%m-%d}",
+        "now": now.isoformat(timespec="seconds"),
+        "timestamp": str(int(now.timestamp())),
+        "year": f"{now:%Y}",
+        "month": f"{now:%B}",
+        "uuid": str(uuid.uuid4()),
+    }

@@ -1,0 +1,29 @@
+"""The last check before the first model call: only a running MCP server can say what it offers."""
+
+from flowdeck.engine.execution.exceptions import StepFailed
+from flowdeck.engine.execution.run import Run
+from flowdeck.engine.flow.agents import ToolUse
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.plan import agents_of, walk
+from flowdeck.engine.flow.tool_names import missing_tool
+from flowdeck.engine.tools.base import ToolError
+
+
+async def require_tools(run: Run, flow: AgentFlow) -> None:
+    for step, owner in walk(flow):
+        for agent, _ in agents_of(step):
+            try:
+                await _require(run, agent.tools, owner)
+            except ToolError as error:
+                raise StepFailed(run.hide(str(error))) from error
+
+
+async def _require(run: Run, uses: list[ToolUse], flow: AgentFlow) -> None:
+    await run.toolbox.equip(uses, flow)
+    for use in [use for use in uses if not await run.toolbox.find(use, flow)]:
+        reason = await run.toolbox.why_missing(use, flow)
+        if not run.options.skip_missing_tools:
+            raise ToolError(f"{reason}\nTo run without what is missing, add --skip-missing-tools.")
+        # What the check could see, it has warned of already.
+        if missing_tool(use, flow) is None:
+            run.warn(reason)

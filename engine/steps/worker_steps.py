@@ -1,0 +1,57 @@
+"""`agent`, `team` and `function` steps."""
+
+from msgspec import UNSET
+
+from flowdeck.engine.agents.judging import MANAGER, ask_for
+from flowdeck.engine.agents.structured import MisfitError, conform, json_schema
+from flowdeck.engine.agents.teams import run_member
+from flowdeck.engine.base.context import StepResult
+from flowdeck.engine.base.data import Data, as_text
+from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.function_calls import call_function
+from flowdeck.engine.execution.samples import sample_of
+from flowdeck.engine.flow.agents import Agent
+from flowdeck.engine.flow.steps import Shell, Step
+from flowdeck.engine.steps.prompts import build_prompt
+
+_VERDICT = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
+    "required": ["approved", "reason"],
+}
+
+
+async def run_work(step: Step, frame: Frame) -> StepResult:
+    if step.executor is not None:
+        stand_in = stand_in_for(step, frame) if frame.run.script else None
+        result = await call_function(frame, "function", step.executor, stand_in=stand_in, repeatable=step.idempotent)
+        output = typed_output(step, frame, result.get("output")) if "output" in result or step.output_json else UNSET
+        return StepResult(output, result.get("variables") or {}, result.get("stop", False))
+    prompt = build_prompt(step, frame)
+    worker = step.team or step.agent or Agent()
+    output = await run_member(frame, worker, prompt, shape=step.output_json, step_name=step.output_name)
+    if frame.flow.process == "hierarchical":
+        await _pass_manager(frame, prompt, output)
+    return StepResult(output)
+
+
+def stand_in_for(step: Step | Shell, frame: Frame) -> Data:
+    return sample_of(json_schema(step.output_json)) if step.output_json else f"[rehearsal output of {frame.plan.name}]"
+
+
+def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
+    if not step.output_json:
+        return output
+    try:
+        return conform(output, step.output_json)
+    except MisfitError as error:
+        raise frame.fail(f"its output does not fit output_json: {error}") from error
+
+
+async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
+    request = f"Task:\n{prompt}\n\nResult:\n{as_text(output)}\n\nDoes the result do what the task asks?"
+    manager = MANAGER.model_copy(update={"llm": frame.flow.manager_llm})
+    verdict = await ask_for(frame, "manager", manager, request, _VERDICT)
+    frame.note("manager", verdict["reason"], approved=verdict["approved"])
+    if not verdict["approved"]:
+        raise frame.fail(f"the manager rejected its output: {verdict['reason']}")

@@ -1,0 +1,85 @@
+"""Finding runs, and following one from any process."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.events import Event
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.store.base import Store
+
+# Nothing announces streamed text or a runner's death, and an announcement can be lost with its connection.
+_UNANNOUNCED_SECONDS, _AT_REST_SECONDS = 0.25, 2
+
+# Called after each event has been folded into the view.
+Listener = Callable[[RunView, Event], None]
+
+
+class Follower:
+    """Keeps a view up to date with the store. It is empty until the first `poll`."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store = store
+        self._polled_at = -math.inf
+        self.position, _ = next(store.read(run_id))
+        self.view = RunView(run_id, store.created(run_id))
+
+    def poll(self, listener: Listener | None = None) -> bool:
+        """Folds in what is new, and says whether there was any."""
+        before = self.position
+        self._read(listener)
+        self.view.runner_alive = self._store.is_leased(self.view.id)
+        # A runner may have written its last events, or a new one its first, between the two looks.
+        while not self.view.runner_alive and self._read(listener):
+            self.view.runner_alive = self._store.is_leased(self.view.id)
+        return self.position != before
+
+    def poll_if_due(self, listener: Listener | None = None) -> None:
+        """For a caller that asks many times a second: a shared store is read when it announces news."""
+        gap = _UNANNOUNCED_SECONDS if self.view.status == "running" else _AT_REST_SECONDS
+        if self._store.wait(self.view.id, 0) or time.monotonic() > self._polled_at + gap:
+            self.poll(listener)
+            self._polled_at = time.monotonic()
+
+    def _read(self, listener: Listener | None) -> bool:
+        before = self.position
+        for self.position, event in self._store.read(self.view.id, self.position):  # noqa: B020
+            self.view.apply(event)
+            if listener:
+                listener(self.view, event)
+        return self.position != before
+
+
+def load_view(store: Store, run_id: str) -> RunView:
+    follower = Follower(store, run_id)
+    follower.poll()
+    return follower.view
+
+
+def find_run(store: Store, prefix: str) -> str:
+    """The id that starts with `prefix`."""
+    wanted = prefix.strip().lower()
+    ids = [run_id for run_id, _ in store.runs(wanted, limit=5)] if wanted.isalnum() and wanted.isascii() else []
+    if not ids:
+        raise UsageError(f"There is no run {prefix!r}. `flowdeck runs` lists them.")
+    if len(ids) > 1:
+        raise UsageError(f"{prefix!r} could be {' or '.join(ids)}. Give more of the id.")
+    return ids[0]
+
+
+def list_results(store: Store, limit: int | None = None) -> list[RunResult]:
+    """Newest first."""
+    return [_result(store, run_id, summary) for run_id, summary in store.runs(limit=limit)]
+
+
+def _result(store: Store, run_id: str, summary: bytes | None) -> RunResult:
+    """A summary only saves reading the journal, so a damaged one loses nothing."""
+    if summary:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.json.decode(summary, type=RunResult)
+    return RunResult.of(load_view(store, run_id))

@@ -1,0 +1,1 @@
+"""What the command line and the console both use. Nothing here imports Textual."""

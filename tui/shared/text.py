@@ -1,0 +1,76 @@
+"""How text, states and figures are written, on the command line and in the console alike."""
+
+import json
+from itertools import islice
+
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.events import Usage
+
+GLIMPSE_LENGTH = 200
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+_CONTROLS = {code: "�" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"} | {ord("\r"): ""}
+
+# Every state differs by its glyph as well as by its colour.
+GLYPHS = {
+    "pending": "○",
+    "running": "◐",
+    "waiting": "▲",
+    "paused": "‖",
+    "done": "✓",
+    "completed": "✓",
+    "failed": "✗",
+    "skipped": "–",
+    "untaken": "·",
+    "rejected": "⊘",
+    "cancelled": "■",
+    "limit": "◆",
+    "interrupted": "!",
+}
+
+
+def printable(text: str) -> str:
+    """Replaces control characters, so that text from a model or a file cannot command the terminal."""
+    return text.translate(_CONTROLS)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{max(seconds, 0):.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def format_tokens(tokens: int) -> str:
+    if tokens < 1_000:
+        return str(tokens)
+    return f"{tokens / 1e3:.1f}k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
+
+
+def format_cost(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
+    return f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.3f}" if cost >= 0.01 else f"${cost:.4f}"
+
+
+def format_usage(usage: Usage) -> str:
+    return f"{count(usage.calls, 'call')} · {format_tokens(usage.tokens)} tokens · {format_cost(usage.cost)}"
+
+
+def without_command(error: str) -> str:
+    """A used-up budget names the command that raises it. The console has a key for that."""
+    return error.partition(" To raise it and go on: ")[0]
+
+
+def glimpse(value: Data) -> str:
+    """The start of a value, at a cost that does not grow with the number of its parts."""
+    if isinstance(value, list | dict):
+        value = "".join(islice(_ENCODER.iterencode(value), GLIMPSE_LENGTH))
+    return shorten(as_text(value), GLIMPSE_LENGTH)
+
+
+def item_of(detail: dict[str, Data]) -> str:
+    item = next(iter(detail.values()), None)
+    return glimpse(", ".join(map(as_text, item.values())) if isinstance(item, dict) else item)
