@@ -14,7 +14,7 @@ from textual.pilot import Pilot
 from flowdeck.engine import load_flow
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.engine.runner.launch import Launch, create_rerun, create_run
 from flowdeck.engine.store.base import Store, open_store
 from flowdeck.engine.store.reading import load_view
@@ -84,7 +84,7 @@ def has_status(status: str) -> Callable[[RunView], bool]:
 async def rehearse(store: Store, name: str, folder: Path) -> None:
     flow = load_flow(bundled_flows()[name])
     launch = Launch(options=Options(script=rehearsal_script(flow, paced=True)), folder=folder)
-    await see_through(store, create_run(store, flow, launch), flow=flow)
+    await run_in_foreground(store, create_run(store, flow, launch), flow=flow)
 
 
 async def first_run(session: Session) -> None:

@@ -36,10 +36,10 @@ def streams() -> list[str]:
     from agno.models.openai import OpenAIChat
 
     agent = Agent(model=OpenAIChat(id=MODEL), instructions="Write.", telemetry=False)
-    seats = asyncio.Semaphore(CALLS_AT_ONCE)
+    slots = asyncio.Semaphore(CALLS_AT_ONCE)
 
     async def call(item: int) -> str:
-        async with seats:
+        async with slots:
             return "".join([event.content or "" async for event in agent.arun(f"Item {item}", stream=True)])
 
     async def call_all() -> list[str]:

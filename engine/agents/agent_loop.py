@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.strategy import BadCallError, Job, Offer, Role
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, Strategy
 from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.agents.tool_calls import refuse, tool_offers
 from flowdeck.engine.agents.turns import Turn
@@ -22,46 +22,48 @@ from flowdeck.engine.models.choice import choose_llm
 
 
 @dataclass(frozen=True)
-class Brief:
+class Assignment:
     prompt: str
     # What the answer must fit; see `structured`.
-    shape: Any = None
+    output_type: Any = None
     # The names that a script may list its replies under.
-    speakers: tuple[str, ...] = ()
+    script_keys: tuple[str, ...] = ()
     # The model of the team that it works for.
     inherited: LLM | None = None
 
 
-async def converse(frame: Frame, agent: Agent, brief: Brief, role: Role | None = None) -> Data:
-    role = role or Role(frame)
-    offers = {offer.name: offer for offer in (*await tool_offers(frame, agent, role), *role.offers())}
-    system = "\n\n".join(filter(None, (_system_prompt(frame, agent), role.briefing())))
+async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy | None = None) -> Data:
+    strategy = strategy or Strategy(frame)
+    offers = {offer.name: offer for offer in (*await tool_offers(frame, agent, strategy), *strategy.offers())}
+    system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
     history = frame.scope.histories.get(agent.id, []) if agent.history else []
-    asked = {"role": "user", "content": brief.prompt + _shape_note(brief.shape)}
+    asked = {"role": "user", "content": assignment.prompt + _shape_note(assignment.output_type)}
     messages: list[Data] = [{"role": "system", "content": system}, *history, asked]
-    llm = choose_llm(frame.run.options, agent.llm, brief.inherited, frame.flow.model)
+    llm = choose_llm(frame.run.options, agent.llm, assignment.inherited, frame.flow.model)
     tools = [offer.specification for offer in offers.values()]
     number, recorded, cap = 0, 0, None
     while True:
         number += 1
-        stand_in = (role.stand_in(number) or _stand_in(brief)) if frame.run.script else None
-        request = ModelRequest(llm, list(messages), tools, speakers=(frame.address, *brief.speakers), stand_in=stand_in)
-        reply = await Turn(frame, number, request, brief.shape, recorded).take()
+        stub = (strategy.stub(number) or _stub(assignment)) if frame.run.script else None
+        request = ModelRequest(
+            llm, list(messages), tools, script_keys=(frame.address, *assignment.script_keys), stub=stub
+        )
+        reply = await Turn(frame, number, request, assignment.output_type, recorded).take()
         recorded = len(messages)
         answer: Data = UNSET
         if reply["tool_calls"]:
-            if not cap or all(call["name"] == role.answering_tool for call in reply["tool_calls"]):
-                messages += await _run_calls(reply, offers, role)
-                answer = role.answer_from_calls()
-        elif objection := role.objection():
+            if not cap or all(call["name"] == strategy.answering_tool for call in reply["tool_calls"]):
+                messages += await _run_calls(reply, offers, strategy)
+                answer = strategy.answer_from_calls()
+        elif objection := strategy.objection():
             messages += [{"role": "assistant", "content": reply["text"]}, {"role": "user", "content": objection}]
         else:
-            answer = reply["value"] if brief.shape else reply["text"]
+            answer = reply["value"] if assignment.output_type else reply["text"]
         if answer is not UNSET:
             break
         if cap:
-            raise RunEnded("limit", f"{frame.address}: reached {cap}, and {role.left_undone()}")
-        if cap := role.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
+            raise RunEnded("limit", f"{frame.address}: reached {cap}, and {strategy.left_undone()}")
+        if cap := strategy.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
             frame.warn(f"reached {cap}, so the model had one last turn to answer")
             notice = f"\n\n[You have reached {cap}. Call no more tools: give your final answer now.]"
             messages[-1] = messages[-1] | {"content": messages[-1]["content"] + notice}
@@ -71,7 +73,7 @@ async def converse(frame: Frame, agent: Agent, brief: Brief, role: Role | None =
     return answer
 
 
-async def _run_calls(reply: dict[str, Data], offers: dict[str, Offer], role: Role) -> list[Data]:
+async def _run_calls(reply: dict[str, Data], offers: dict[str, OfferedTool], strategy: Strategy) -> list[Data]:
     """The assistant's message and each call's result. Calls are accepted in order before any runs."""
     calls, jobs = [], []
     for call in reply["tool_calls"]:
@@ -80,12 +82,12 @@ async def _run_calls(reply: dict[str, Data], offers: dict[str, Offer], role: Rol
             arguments = _parse_arguments(call["arguments"])
             jobs.append(_accept(call["name"], arguments, offers))
         except BadCallError as error:
-            jobs.append(refuse(role.child(call["name"][:64] or "unnamed"), call, str(error)))
+            jobs.append(refuse(strategy.child(call["name"][:64] or "unnamed"), call, str(error)))
         # Providers refuse a history that holds arguments which are not JSON, or a name that no tool could have.
         name = call["name"] if call["name"] in offers else re.sub(r"[^\w-]", "_", call["name"], flags=re.A)[:64]
         function = {"name": name or "unnamed", "arguments": json.dumps(arguments, ensure_ascii=False)}
         calls.append({"id": call["id"], "type": "function", "function": function})
-    results = await role.run_jobs(jobs)
+    results = await strategy.run_jobs(jobs)
     answers = [
         {"role": "tool", "tool_call_id": call["id"], "content": result}
         for call, result in zip(calls, results, strict=True)
@@ -103,7 +105,7 @@ def _parse_arguments(text: str) -> dict[str, Data]:
     return arguments
 
 
-def _accept(name: str, arguments: dict[str, Data], offers: dict[str, Offer]) -> Job:
+def _accept(name: str, arguments: dict[str, Data], offers: dict[str, OfferedTool]) -> PendingCall:
     if name not in offers:
         raise BadCallError(f"there is no tool {name!r}. The tools are: {', '.join(offers) or 'none'}")
     if problem := schema_problem(arguments, offers[name].parameters):
@@ -117,12 +119,18 @@ def _system_prompt(frame: Frame, agent: Agent) -> str:
     return "\n\n".join(map(frame.fill, parts)) or "You are a helpful assistant."
 
 
-def _shape_note(shape: Any) -> str:
-    if not shape:
+def _shape_note(output_type: Any) -> str:
+    if not output_type:
         return ""
-    return f"\n\nAnswer with only JSON that fits this schema:\n{json.dumps(json_schema(shape), ensure_ascii=False)}"
+    return (
+        f"\n\nAnswer with only JSON that fits this schema:\n{json.dumps(json_schema(output_type), ensure_ascii=False)}"
+    )
 
 
-def _stand_in(brief: Brief) -> Data:
-    speaker = next(filter(None, brief.speakers), "the model")
-    return {"json": sample_of(json_schema(brief.shape))} if brief.shape else f"[rehearsal reply of {speaker}]"
+def _stub(assignment: Assignment) -> Data:
+    script_key = next(filter(None, assignment.script_keys), "the model")
+    return (
+        {"json": sample_of(json_schema(assignment.output_type))}
+        if assignment.output_type
+        else f"[rehearsal reply of {script_key}]"
+    )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.agent_loop import Brief, converse
+from flowdeck.engine.agents.agent_loop import Assignment, converse
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.frame import Frame
@@ -12,12 +12,12 @@ from flowdeck.engine.flow.plan import Namer
 MANAGER = Agent.model_construct(id="manager", name="manager", instructions="You manage a team and its work.")
 
 
-async def ask_for(frame: Frame, name: str, agent: Agent, request: str, shape: Any) -> Data:
+async def ask_for(frame: Frame, name: str, agent: Agent, request: str, output_type: Any) -> Data:
     # The mark keeps it apart from a branch or a task of the same name.
     inner = frame.at(f"~{Namer()(name)}")
     inner.begin("decision", agent.name)
     try:
-        answer = await converse(inner, agent, Brief(request, shape, (agent.id, frame.plan.name)))
+        answer = await converse(inner, agent, Assignment(request, output_type, (agent.id, frame.plan.name)))
     except BaseException as ending:
         record_ending(inner, ending)
         raise

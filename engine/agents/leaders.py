@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.agent_loop import Brief
-from flowdeck.engine.agents.strategy import BadCallError, Job, Offer, Role, run_all
+from flowdeck.engine.agents.agent_loop import Assignment
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, Strategy, run_all
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import StepFailed
@@ -40,14 +40,16 @@ def parameters(required: dict[str, Data], optional: dict[str, Data] | None = Non
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
 
-class Leader(Role):
+class Leader(Strategy):
     method: str
     # Whether members answer in the team's stead, and so must give the shape that was asked of it.
-    passes_shape = False
+    passes_output_type = False
 
-    def __init__(self, frame: Frame, team: Team, brief: Brief, run_member: Callable[..., Awaitable[Data]]) -> None:
+    def __init__(
+        self, frame: Frame, team: Team, assignment: Assignment, run_member: Callable[..., Awaitable[Data]]
+    ) -> None:
         super().__init__(frame)
-        self.team, self.brief, self._run_member = team, brief, run_member
+        self.team, self.assignment, self._run_member = team, assignment, run_member
         self.members = dict(team.roster())
         self.member_id = {"type": "string", "enum": list(self.members)}
         self._count = 0
@@ -58,7 +60,7 @@ class Leader(Role):
         roster = "".join(f"\n- {member_id}: {self._about(member)}" for member_id, member in self.members.items())
         return f"You lead a team. {self.method}\nThe members, by id:{roster}"
 
-    async def run_jobs(self, jobs: list[Job]) -> list[str]:
+    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
         return await run_all(self.frame.strand, jobs, self.team.max_workers)
 
     def cap(self) -> str | None:
@@ -84,7 +86,7 @@ class Leader(Role):
         """`given` is further material that the member gets along with its task."""
         shared = self._earlier if self.team.share_member_interactions else []
         parts = [f"Earlier, {done.member_id} was asked: {done.task}\nIt answered: {done.report}" for done in shared]
-        parts += [task if self.team.determine_input_for_members and task.strip() else self.brief.prompt, given]
+        parts += [task if self.team.determine_input_for_members and task.strip() else self.assignment.prompt, given]
         frame = self.child(member_id)
         frame.scope = Scope(self.frame.scope)
         self._this_turn.append(delegation := Delegation(member_id, task, frame, "\n\n".join(filter(None, parts))))
@@ -100,15 +102,15 @@ class Leader(Role):
             "task": delegation.task,
         }
         frame.begin("delegation", detail=detail)
-        shape = self.brief.shape if self.passes_shape else None
+        output_type = self.assignment.output_type if self.passes_output_type else None
         try:
             replay_failure(frame)
             delegation.answer = await self._run_member(
-                frame, member, delegation.prompt, shape=shape, inherited=self.brief.inherited
+                frame, member, delegation.prompt, output_type=output_type, inherited=self.assignment.inherited
             )
             frame.end(output=delegation.answer)
         except BaseException as ending:
-            record_ending(frame, ending, outlived=True)
+            record_ending(frame, ending, handled=True)
             if not isinstance(ending, StepFailed):
                 raise
             delegation.error = str(ending).removeprefix(f"{frame.address}: ")
@@ -126,38 +128,40 @@ class Leader(Role):
 class CoordinatingLeader(Leader):
     method = "Delegate work to members with delegate_task_to_member, then give the final answer yourself."
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[OfferedTool]:
         arguments = parameters({"member_id": self.member_id, "task": TEXT})
-        return [Offer("delegate_task_to_member", "Give a task to one member.", arguments, self._accept)]
+        return [OfferedTool("delegate_task_to_member", "Give a task to one member.", arguments, self._accept)]
 
-    def _accept(self, arguments: dict[str, Data]) -> Job:
+    def _accept(self, arguments: dict[str, Data]) -> PendingCall:
         self.spend()
         return partial(self.delegate, self.prepare(arguments["member_id"], arguments["task"]))
 
-    def stand_in(self, turn: int) -> Data:
-        members = list(self.members)[: 1 if self.passes_shape else self.team.max_delegations]
-        return {"delegate": dict.fromkeys(members, shorten(self.brief.prompt, 200))} if turn == 1 else None
+    def stub(self, turn: int) -> Data:
+        members = list(self.members)[: 1 if self.passes_output_type else self.team.max_delegations]
+        return {"delegate": dict.fromkeys(members, shorten(self.assignment.prompt, 200))} if turn == 1 else None
 
 
 class RoutingLeader(CoordinatingLeader):
     method = "Hand the request to the one member who suits it best, with delegate_task_to_member."
-    passes_shape = True
+    passes_output_type = True
 
     def conclude(self, turn: list[Delegation]) -> Data:
         if not turn or any(delegation.error is not None for delegation in turn):
             return UNSET
-        return turn[0].answer if len(turn) == 1 or self.brief.shape else labelled(turn)
+        return turn[0].answer if len(turn) == 1 or self.assignment.output_type else labelled(turn)
 
 
 class BroadcastLeader(Leader):
     method = "Put the task to all members at once with delegate_task_to_members, then combine their answers."
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[OfferedTool]:
         return [
-            Offer("delegate_task_to_members", "Give one task to all members.", parameters({"task": TEXT}), self._accept)
+            OfferedTool(
+                "delegate_task_to_members", "Give one task to all members.", parameters({"task": TEXT}), self._accept
+            )
         ]
 
-    def _accept(self, arguments: dict[str, Data]) -> Job:
+    def _accept(self, arguments: dict[str, Data]) -> PendingCall:
         self.spend()
         delegations = [self.prepare(member_id, arguments["task"]) for member_id in self.members]
 
@@ -167,8 +171,8 @@ class BroadcastLeader(Leader):
 
         return job
 
-    def stand_in(self, turn: int) -> Data:
-        return {"delegate": shorten(self.brief.prompt, 200)} if turn == 1 else None
+    def stub(self, turn: int) -> Data:
+        return {"delegate": shorten(self.assignment.prompt, 200)} if turn == 1 else None
 
 
 def labelled(delegations: list[Delegation]) -> str:

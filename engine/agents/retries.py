@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import EffectEnded
-from flowdeck.engine.models.base import PASSING_FAULTS
+from flowdeck.engine.models.base import TRANSIENT_FAULTS
 from flowdeck.engine.models.choice import with_fallbacks
 
 _REPAIRS = 2
@@ -19,8 +19,8 @@ class _Model:
     failures: list[EffectEnded] = field(default_factory=list)
 
     @property
-    def passing_faults(self) -> int:
-        return sum(failure.fault in PASSING_FAULTS for failure in self.failures)
+    def transient_faults(self) -> int:
+        return sum(failure.fault in TRANSIENT_FAULTS for failure in self.failures)
 
 
 class Retries:
@@ -40,7 +40,7 @@ class Retries:
     @property
     def number(self) -> int:
         """Which retry of the next model this would be; 0 for its first try."""
-        return self._left[0].passing_faults if self._left else 0
+        return self._left[0].transient_faults if self._left else 0
 
     def add(self, failure: EffectEnded) -> None:
         if not self._left:
@@ -48,9 +48,9 @@ class Retries:
         (model := self._left[0]).failures.append(failure)
         if failure.fault == "invalid" and self._repairs < _REPAIRS:
             self.misfit, self._repairs = failure, self._repairs + 1
-        elif failure.fault not in (*PASSING_FAULTS, "quota"):
+        elif failure.fault not in (*TRANSIENT_FAULTS, "quota"):
             self._left.clear()
-        elif failure.fault == "quota" or model.passing_faults > model.llm.retries:
+        elif failure.fault == "quota" or model.transient_faults > model.llm.retries:
             del self._left[0]
 
     def backoff(self, fault: str) -> float:

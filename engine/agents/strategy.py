@@ -11,10 +11,10 @@ from flowdeck.engine.execution.strands import FanOut, Strand
 from flowdeck.engine.flow.plan import Namer
 
 # Carries out one call, and gives the text that goes back to the model.
-Job = Callable[[Strand], Awaitable[str]]
+PendingCall = Callable[[Strand], Awaitable[str]]
 
 
-async def run_all(strand: Strand, jobs: list[Job], width: int) -> list[str]:
+async def run_all(strand: Strand, jobs: list[PendingCall], width: int) -> list[str]:
     results = [""] * len(jobs)
 
     async def run(index: int, own: Strand) -> None:
@@ -29,12 +29,12 @@ class BadCallError(Exception):
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedTool:
     name: str
     description: str
     parameters: dict[str, Data]
     # Runs in the order of the calls, so whatever it counts or names never depends on timing.
-    accept: Callable[[dict[str, Data]], Job]
+    accept: Callable[[dict[str, Data]], PendingCall]
 
     @property
     def specification(self) -> dict[str, Data]:
@@ -42,7 +42,7 @@ class Offer:
         return {"type": "function", "function": function}
 
 
-class Role:
+class Strategy:
     """The part of a lone agent, which a team's leader overrides."""
 
     # A tool whose call is itself the answer, and so is allowed on a last turn.
@@ -58,10 +58,10 @@ class Role:
     def briefing(self) -> str:
         return ""
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[OfferedTool]:
         return []
 
-    async def run_jobs(self, jobs: list[Job]) -> list[str]:
+    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
         """Carries out the calls of one turn."""
         return await run_all(self.frame.strand, jobs, len(jobs))
 
@@ -81,6 +81,6 @@ class Role:
         """What is wrong if the last turn has passed."""
         return "the model still did not answer"
 
-    def stand_in(self, turn: int) -> Data:
+    def stub(self, turn: int) -> Data:
         """What to do at this turn in a rehearsal with no script, if not answer."""
         return None

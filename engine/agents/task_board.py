@@ -6,10 +6,10 @@ from functools import partial
 
 from msgspec import UNSET, structs
 
-from flowdeck.engine.agents.agent_loop import Brief
+from flowdeck.engine.agents.agent_loop import Assignment
 from flowdeck.engine.agents.leaders import TEXT, Delegation, Leader, parameters
-from flowdeck.engine.agents.strategy import BadCallError, Job, Offer, run_all
-from flowdeck.engine.agents.structured import MisfitError, conform
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, run_all
+from flowdeck.engine.agents.structured import InvalidOutputError, conform
 from flowdeck.engine.base.data import Data, digest, shorten
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Strand
@@ -50,15 +50,17 @@ class BoardLeader(Leader):
     )
     answering_tool = "mark_all_complete"
 
-    def __init__(self, frame: Frame, team: Team, brief: Brief, run_member: Callable[..., Awaitable[Data]]) -> None:
-        super().__init__(frame, team, brief, run_member)
+    def __init__(
+        self, frame: Frame, team: Team, assignment: Assignment, run_member: Callable[..., Awaitable[Data]]
+    ) -> None:
+        super().__init__(frame, team, assignment, run_member)
         self._tasks: dict[str, _Task] = {}
         self._summary: Data = UNSET
         self._changes = 0
         # It has asked to finish with tasks open, and has been told so.
         self._reminded = False
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[OfferedTool]:
         task, member = {"task_id": TEXT}, self.member_id
         new = parameters({"title": TEXT}, {"description": TEXT, "assignee": member, "depends_on": _TEXTS})
         status = parameters(task | {"status": _STATUS}, {"result": TEXT})
@@ -71,9 +73,11 @@ class BoardLeader(Leader):
             ("add_task_note", "Add a note to a task.", parameters(task | {"note": TEXT}), self._add_note),
             ("mark_all_complete", "Finish, with the final answer.", parameters({"summary": TEXT}), self._finish),
         ]
-        return [Offer(name, about, schema, partial(self._accept, method)) for name, about, schema, method in tools]
+        return [
+            OfferedTool(name, about, schema, partial(self._accept, method)) for name, about, schema, method in tools
+        ]
 
-    async def run_jobs(self, jobs: list[Job]) -> list[str]:
+    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
         """Each call sees the board as the one before it left it, even if that one had to wait for a person."""
         return [await job(self.frame.strand) for job in jobs]
 
@@ -93,14 +97,14 @@ class BoardLeader(Leader):
         left = self._with_status(*_OPEN)
         return f"these tasks are still open: {left}" if left else super().left_undone()
 
-    def stand_in(self, turn: int) -> Data:
+    def stub(self, turn: int) -> Data:
         members = list(self.members)[: self.team.max_delegations]
         titles = {member: f"Work for {member}" for member in members}
         creations = [{"create_task": {"title": title, "assignee": member}} for member, title in titles.items()]
         execution = {"execute_tasks_parallel": {"task_ids": list(titles.values())}}
         return {"call": [*creations, execution]} if turn == 1 else None
 
-    def _accept(self, method: Callable[..., Awaitable[str]], arguments: dict[str, Data]) -> Job:
+    def _accept(self, method: Callable[..., Awaitable[str]], arguments: dict[str, Data]) -> PendingCall:
         async def job(strand: Strand) -> str:
             try:
                 return await method(arguments, strand)
@@ -142,7 +146,7 @@ class BoardLeader(Leader):
         reports = await run_all(strand, jobs, self.team.max_workers)
         return "\n\n".join(reports) or "No task was named."
 
-    def _job_for(self, task: _Task, member_id: str) -> Job:
+    def _job_for(self, task: _Task, member_id: str) -> PendingCall:
         task.assignee, task.state = member_id, "in_progress"
         given = [f"Result of {need.title}:\n{need.result}" for need in task.depends_on] + task.notes
         text = f"{task.title}\n{task.description}" if task.description else task.title
@@ -181,9 +185,11 @@ class BoardLeader(Leader):
             raise BadCallError(f"these tasks are still open: {left}")
         try:
             self._summary = (
-                conform(arguments["summary"], self.brief.shape) if self.brief.shape else arguments["summary"]
+                conform(arguments["summary"], self.assignment.output_type)
+                if self.assignment.output_type
+                else arguments["summary"]
             )
-        except MisfitError as misfit:
+        except InvalidOutputError as misfit:
             raise BadCallError(f"the summary must be JSON that fits the schema: {misfit}") from misfit
         return "Done."
 
@@ -208,8 +214,8 @@ class BoardLeader(Leader):
             return
         # These failures end the team after all, so a retry or a resume must try them again.
         for node in (task.delegation.frame.node for task in failed if task.delegation):
-            if node.ended and node.ended.outlived:
-                self.frame.run.emit(structs.replace(node.ended, outlived=False))
+            if node.ended and node.ended.handled:
+                self.frame.run.emit(structs.replace(node.ended, handled=False))
         reasons = "; ".join(f"{task.title} ({task.result})" for task in failed)
         raise self.frame.fail(f"the team ended with failed tasks: {reasons}")
 

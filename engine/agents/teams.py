@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.agent_loop import Brief, converse
+from flowdeck.engine.agents.agent_loop import Assignment, converse
 from flowdeck.engine.agents.leaders import BroadcastLeader, CoordinatingLeader, RoutingLeader
 from flowdeck.engine.agents.task_board import BoardLeader
 from flowdeck.engine.base.data import Data
@@ -22,17 +22,17 @@ async def run_member(
     member: Agent | Team,
     prompt: str,
     *,
-    shape: Any = None,
+    output_type: Any = None,
     step_name: str = "",
     inherited: LLM | None = None,
 ) -> Data:
     # A script that lists a step by a name of its own means that step, whoever runs it.
-    speakers = tuple(dict.fromkeys(filter(None, (step_name, member.id))))
+    script_keys = tuple(dict.fromkeys(filter(None, (step_name, member.id))))
     if isinstance(member, Agent):
-        return await converse(frame, member, Brief(prompt, shape, speakers, inherited))
-    brief = Brief(prompt, shape, (*speakers, member.leader.id), member.llm or inherited)
+        return await converse(frame, member, Assignment(prompt, output_type, script_keys, inherited))
+    assignment = Assignment(prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited)
     leader = member.leader
     if "max_iter" not in leader.model_fields_set and member.max_delegations > leader.max_iter:
         # A leader that delegates once a turn would else never get to the cap that it was given.
         leader = leader.model_copy(update={"max_iter": member.max_delegations})
-    return await converse(frame, leader, brief, _LEADERS[member.mode](frame, member, brief, run_member))
+    return await converse(frame, leader, assignment, _LEADERS[member.mode](frame, member, assignment, run_member))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from flowdeck.engine.agents.strategy import Job, Offer, Role
+from flowdeck.engine.agents.strategy import OfferedTool, PendingCall, Strategy
 from flowdeck.engine.base.data import Data, as_text, digest
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.fields import FormField, type_name
@@ -26,9 +26,9 @@ from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 _FIELD_TYPES = {"array": "list"}
 
 
-async def tool_offers(frame: Frame, agent: Agent, role: Role) -> list[Offer]:
-    def accept(tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Job:
-        return partial(_call, role.child(tool.name), tool, use, arguments)
+async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[OfferedTool]:
+    def accept(tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> PendingCall:
+        return partial(_call, strategy.child(tool.name), tool, use, arguments)
 
     case = frame.run.options.script
     try:
@@ -37,13 +37,15 @@ async def tool_offers(frame: Frame, agent: Agent, role: Role) -> list[Offer]:
         )
     except ToolError as error:
         raise frame.fail(str(error)) from error
-    return [Offer(tool.name, tool.description, tool.parameters, partial(accept, tool, use)) for tool, use in tools]
+    return [
+        OfferedTool(tool.name, tool.description, tool.parameters, partial(accept, tool, use)) for tool, use in tools
+    ]
 
 
-def refuse(frame: Frame, call: dict[str, Data], reason: str) -> Job:
+def refuse(frame: Frame, call: dict[str, Data], reason: str) -> PendingCall:
     async def job(_: Strand) -> str:
         frame.begin("tool", detail={"tool": call["name"], "arguments": call["arguments"]})
-        frame.end("failed", error=reason, outlived=True)
+        frame.end("failed", error=reason, handled=True)
         return f"Error: {reason}."
 
     return job
@@ -66,7 +68,7 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
         allowed = await _confirmed(frame, tool, use, arguments)
         result = await perform(frame, _effect(tool, use, allowed), partial(_run, frame, tool, use, allowed))
     except BaseException as ending:
-        record_ending(frame, ending, outlived=True)
+        record_ending(frame, ending, handled=True)
         if isinstance(ending, StepFailed):
             return fit_for_model(frame, f"Error: {str(ending).removeprefix(f'{frame.address}: ')}")
         if isinstance(ending, Rejected) and ending.address == frame.address:
@@ -125,8 +127,8 @@ def _fields(tool: Tool, arguments: dict[str, Data]) -> dict[str, FormField]:
 
 async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Outcome:
     if frame.run.script:
-        speakers = (f"tool {frame.address}", f"tool {tool.name}", tool.name)
-        return scripted(frame, speakers, f"[rehearsal result of {tool.name}]")
+        script_keys = (f"tool {frame.address}", f"tool {tool.name}", tool.name)
+        return scripted(frame, script_keys, f"[rehearsal result of {tool.name}]")
     try:
         async with time_limit(frame.strand, use.timeout) as strand:
             context = ToolContext(

@@ -12,9 +12,9 @@ from functools import partial
 from typing import Any
 
 from flowdeck.engine.agents.retries import Retries
-from flowdeck.engine.agents.structured import MisfitError, conform, json_schema
+from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.base.data import Data, digest
-from flowdeck.engine.execution.effects import Effect, Outcome, attempt, standing_attempts
+from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_attempts
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import EffectEnded
@@ -28,7 +28,7 @@ class Turn:
     frame: Frame
     number: int
     request: ModelRequest
-    shape: Any
+    output_type: Any
     # How many of the messages earlier turns have already put in the journal.
     recorded: int
     _retry_after: float | None = None
@@ -36,11 +36,11 @@ class Turn:
     async def take(self) -> dict[str, Data]:
         """The reply: `text`, `reasoning`, `tool_calls`, `model`, and `value` if a shape was asked for."""
         frame, request = self.frame, self.request
-        schema = json_schema(self.shape) if self.shape else None
+        schema = json_schema(self.output_type) if self.output_type else None
         fingerprint = digest([request.llm.model_dump(include=_SETTINGS), request.messages, schema])
         # Tools are described by code and servers as they are now, which must not make a resume pay twice.
         effect = Effect(f"call-{self.number}", "model", fingerprint, source=digest(request.tools))
-        recorded = (tried.ended for tried in standing_attempts(frame, effect))
+        recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:
             sent = self._as_sent(llm, retries.misfit, schema)
@@ -84,19 +84,21 @@ class Turn:
             reply = await model.complete(sent, partial(run.journal.stream, self.frame.address))
         except ModelError as error:
             self._retry_after = error.retry_after
-            return Outcome(error=f"{name}: {error}", fault=error.fault, usage=error.usage, cue=error.cue)
-        outcome = Outcome(_describe_reply(reply, sent.llm), usage=reply.usage, cue=reply.cue)
-        is_plain_text = bool(reply.text.strip()) and not reply.tool_calls and not self.shape
+            return Outcome(
+                error=f"{name}: {error}", fault=error.fault, usage=error.usage, script_entry=error.script_entry
+            )
+        outcome = Outcome(_describe_reply(reply, sent.llm), usage=reply.usage, script_entry=reply.script_entry)
+        is_plain_text = bool(reply.text.strip()) and not reply.tool_calls and not self.output_type
         if reply.truncated and not (is_plain_text and sent.llm.on_length == "keep"):
             keep = ", or accept such replies with `on_length: keep`" if is_plain_text else ""
             outcome.fault = "length"
             outcome.error = f"{name}: the reply was cut short by the length limit. Raise `max_tokens` under `llm`{keep}"
         elif not reply.tool_calls and not reply.text.strip():
             outcome.fault, outcome.error = "empty", f"{name}: the reply was empty"
-        elif self.shape and not reply.tool_calls:
+        elif self.output_type and not reply.tool_calls:
             try:
-                outcome.result["value"] = conform(reply.text, self.shape)
-            except MisfitError as misfit:
+                outcome.result["value"] = conform(reply.text, self.output_type)
+            except InvalidOutputError as misfit:
                 outcome.result["misfit"] = str(misfit)
                 outcome.fault, outcome.error = "invalid", f"{name}: the reply does not fit its schema: {misfit}"
         return outcome

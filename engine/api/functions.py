@@ -13,7 +13,7 @@ from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 from flowdeck.engine.runner import answers
-from flowdeck.engine.runner.foreground import ask_to_resume, cancel_run, see_through
+from flowdeck.engine.runner.foreground import ask_to_resume, cancel_run, run_in_foreground
 from flowdeck.engine.runner.launch import Launch, create_rerun, create_run
 from flowdeck.engine.store.base import Store, open_store
 from flowdeck.engine.store.reading import find_run, list_results, load_view
@@ -54,7 +54,7 @@ def reject(review_id: str, *, note: str = "") -> str:
 
 def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
     """Goes on to the end or the next wait. A flow with no file is resumed with its own `resume` method."""
-    return blocking(go_on(run_id, budget, None))
+    return blocking(resume_flow(run_id, budget, None))
 
 
 def rerun(
@@ -64,7 +64,7 @@ def rerun(
     with _store() as store:
         given = with_origin(flow) if flow else None
         new_id, now = create_rerun(store, find_run(store, run_id), from_step=from_step, variables=variables, flow=given)
-        return RunResult.of(blocking(see_through(store, new_id, flow=now)))
+        return RunResult.of(blocking(run_in_foreground(store, new_id, flow=now)))
 
 
 def cancel(run_id: str) -> RunResult:
@@ -91,16 +91,16 @@ def start(
         options = Options(model=model or "", script=script, skip_missing_tools=skip_tools)
         with _store() as store:
             run_id = create_run(store, flow, Launch(input, variables or {}, options))
-            return RunResult.of(await see_through(store, run_id, flow=flow))
+            return RunResult.of(await run_in_foreground(store, run_id, flow=flow))
 
     return run()
 
 
-async def go_on(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None) -> RunResult:
+async def resume_flow(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None) -> RunResult:
     with _store() as store:
         run_id = find_run(store, run_id)
         ask_to_resume(store, run_id, budget)
-        return RunResult.of(await see_through(store, run_id, flow=flow))
+        return RunResult.of(await run_in_foreground(store, run_id, flow=flow))
 
 
 def _store() -> closing[Store]:

@@ -1,7 +1,7 @@
 """The runner's side of a parallel loop on a cluster.
 
-Each of the loop's `max_workers` seats offers one batch at a time. Whichever worker takes it runs its items into the
-journal, and the seat then replays them here. So outputs, failures, pauses and endings all take their usual road, and
+Each of the loop's `max_workers` slots offers one batch at a time. Whichever worker takes it runs its items into the
+journal, and the slot then replays them here. So outputs, failures, pauses and endings all take their usual road, and
 whatever a batch leaves undone is simply done by that replay.
 """
 
@@ -78,7 +78,7 @@ class Spread(FanOut):
         # The debugger steps through items in one place.
         if part in self._inherited or not (view.paused or view.breakpoints or any(map(self._node_of, indexes))):
             await self._delegate(part, indexes)
-        await FanOut(strand, len(indexes), 1, lambda offset, seat: self._replay(indexes[offset], seat)).run()
+        await FanOut(strand, len(indexes), 1, lambda offset, slot: self._replay(indexes[offset], slot)).run()
 
     async def _replay(self, index: int, strand: Strand) -> None:
         if index > min(self._item_endings, default=index) and not self._node_of(index):

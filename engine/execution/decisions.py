@@ -27,7 +27,7 @@ async def decide(
         code = condition
         if isinstance(condition, ConditionProtocol):
             code = method_of(frame, condition, "evaluate")
-        holds = bool((await call_function(frame, topic, code, stand_in=True, convert=bool)).get("output"))
+        holds = bool((await call_function(frame, topic, code, stub=True, convert=bool)).get("output"))
     else:
         text = condition if isinstance(condition, str) else condition.expression
         verdict = judge(text, frame.scope)

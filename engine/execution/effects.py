@@ -46,7 +46,7 @@ class Outcome:
     fault: str = ""
     usage: ev.Usage | None = None
     reads: dict[str, str] = field(default_factory=dict)
-    cue: str = ""
+    script_entry: str = ""
 
 
 Action = Callable[[], Awaitable[Outcome]]
@@ -62,7 +62,7 @@ async def perform(frame: Frame, effect: Effect, action: Action) -> Data:
 
 async def attempt(frame: Frame, effect: Effect, action: Action, *, after_failure: bool) -> ev.EffectEnded:
     """One try at the effect. With `after_failure`, a recorded failure is tried again instead of returned."""
-    tries = standing_attempts(frame, effect)
+    tries = current_attempts(frame, effect)
     last = tries[-1] if tries else None
     if last and last.ended and _same_reads(frame, last.ended) and not (after_failure and last.ended.error is not None):
         return last.ended
@@ -77,29 +77,29 @@ async def attempt(frame: Frame, effect: Effect, action: Action, *, after_failure
     for guard in frame.guards + (frame.scope.guards if _acts_on_the_world(effect) else ()):
         await guard(frame)
     if effect.admission is None:
-        return await _carry_out(frame, effect, action)
+        return await _execute(frame, effect, action)
     async with effect.admission():
-        return await _carry_out(frame, effect, action)
+        return await _execute(frame, effect, action)
 
 
-def scripted(frame: Frame, speakers: tuple[str, ...], stand_in: Data, *, as_function: bool = False) -> Outcome:
+def scripted(frame: Frame, script_keys: tuple[str, ...], stub: Data, *, as_function: bool = False) -> Outcome:
     """What a rehearsal has in place of running a function, a command or a tool."""
     assert frame.run.script
-    entry, cue = frame.run.script.take(speakers, {"output": stand_in})
+    entry, script_entry = frame.run.script.take(script_keys, {"output": stub})
     try:
         result = read_result(entry)
     except ScriptedError as error:
-        return Outcome(error=str(error), cue=cue)
-    return Outcome(result if as_function else result.get("output"), cue=cue)
+        return Outcome(error=str(error), script_entry=script_entry)
+    return Outcome(result if as_function else result.get("output"), script_entry=script_entry)
 
 
-def standing_attempts(frame: Frame, effect: Effect) -> list[Attempt]:
-    """The recorded tries at this same request that have not been forgiven."""
+def current_attempts(frame: Frame, effect: Effect) -> list[Attempt]:
+    """The recorded tries at this same request that have not been superseded."""
     return [
         tried
         for tried in frame.node.attempts
         if tried.name == effect.name
-        and not tried.forgiven
+        and not tried.superseded
         and (record := tried.ended or tried.started)
         and record.fingerprint == effect.fingerprint
     ]
@@ -129,7 +129,7 @@ def _same_reads(frame: Frame, ended: ev.EffectEnded) -> bool:
 def _may_have_acted(frame: Frame, effect: Effect) -> Attempt | None:
     """The latest try here, whatever its request, unless it is known to have failed."""
     last = next((tried for tried in reversed(frame.node.attempts) if tried.name == effect.name), None)
-    return last if last and not last.forgiven and not (last.ended and last.ended.error is not None) else None
+    return last if last and not last.superseded and not (last.ended and last.ended.error is not None) else None
 
 
 def _acts_on_the_world(effect: Effect) -> bool:
@@ -139,7 +139,7 @@ def _acts_on_the_world(effect: Effect) -> bool:
 def _reuse(frame: Frame, effect: Effect, earlier: ev.EffectEnded) -> ev.EffectEnded:
     assert frame.run.earlier
     if frame.run.script:
-        frame.run.script.spent.add(earlier.cue)
+        frame.run.script.spent.add(earlier.script_entry)
     if effect.request is not None:
         _record_start(frame, effect)
     ended = msgspec.structs.replace(
@@ -158,7 +158,7 @@ def _record_start(frame: Frame, effect: Effect) -> None:
     )
 
 
-async def _carry_out(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnded:
+async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnded:
     run = frame.run
     if effect.request is not None or not effect.repeatable:
         _record_start(frame, effect)
@@ -182,7 +182,7 @@ async def _carry_out(frame: Frame, effect: Effect, action: Action) -> ev.EffectE
         usage=outcome.usage,
         reads=outcome.reads,
         source=effect.source,
-        cue=outcome.cue,
+        script_entry=outcome.script_entry,
     )
     run.emit(ended)
     if frame.strand.parent:

@@ -7,16 +7,16 @@ from flowdeck.engine.execution.frame import Frame
 
 
 def replay_failure(frame: Frame) -> None:
-    """A failure may have depended on timing, so a node that failed is not entered again until it is forgiven."""
+    """A failure may have depended on timing, so a node that failed is not entered again until it is reset."""
     ended = frame.node.ended
     if ended and ended.state == "failed" and not ended.ends_run:
         raise StepFailed(ended.error)
 
 
-def record_ending(frame: Frame, ending: BaseException, *, outlived: bool = False) -> None:
+def record_ending(frame: Frame, ending: BaseException, *, handled: bool = False) -> None:
     match ending:
         case StepFailed():
-            frame.end("failed", error=str(ending), outlived=outlived)
+            frame.end("failed", error=str(ending), handled=handled)
         case RunEnded():
             frame.end(ending.node_state, error=None if ending.status == "completed" else ending.message, ends_run=True)
         case Rejected():

@@ -93,28 +93,28 @@ class Frame:
         if "{{" not in text:
             return text
         template = parse_template(text)
-        return template.fill(self._with_stand_ins(template))
+        return template.fill(self._with_stubs(template))
 
     def value(self, written: Data) -> Data:
         """Fills every text in a value. A text that is one placeholder keeps that value's type."""
         if isinstance(written, str):
             template = parse_template(written)
-            return template.value(self._with_stand_ins(template))
+            return template.value(self._with_stubs(template))
         if isinstance(written, dict):
             return {key: self.value(item) for key, item in written.items()}
         return [self.value(item) for item in written] if isinstance(written, list) else written
 
-    def _with_stand_ins(self, template: Template) -> Scope:
+    def _with_stubs(self, template: Template) -> Scope:
         """Fails the step if a placeholder cannot be filled, unless there is a good reason for the gap."""
         scope = self.scope
         for placeholder in template.placeholders:
             try:
                 placeholder.value(self.scope)
             except PlaceholderError as error:
-                scope = Scope(scope, {placeholder.text: self._stand_in(placeholder, error)})
+                scope = Scope(scope, {placeholder.text: self._stub(placeholder, error)})
         return scope
 
-    def _stand_in(self, placeholder: Placeholder, error: PlaceholderError) -> Data:
+    def _stub(self, placeholder: Placeholder, error: PlaceholderError) -> Data:
         if isinstance(error, UnsetError):
             outputs = self.run.step_outputs
             unset = {name for name in placeholder.names(outputs) if name not in self.scope}

@@ -20,21 +20,21 @@ async def call_function(
     name: str,
     code: Any,
     *,
-    stand_in: Data = None,
+    stub: Data = None,
     repeatable: bool = True,
     convert: Callable[[Any], Data] | None = None,
 ) -> dict[str, Data]:
-    """Returns `output`, `variables` and `stop`, where it gave them. `stand_in` is a rehearsal's output."""
+    """Returns `output`, `variables` and `stop`, where it gave them. `stub` is a rehearsal's output."""
     run, scope = frame.run, frame.scope
     label = code_name(code)
     notes = tuple(note for _, note in frame.feedback)
-    speakers = (frame.address, frame.plan.name, label) if name == "function" else (label,)
-    script = run.script if run.script and (run.rehearsing or run.script.has(speakers)) else None
+    script_keys = (frame.address, frame.plan.name, label) if name == "function" else (label,)
+    script = run.script if run.script and (run.rehearsing or run.script.has(script_keys)) else None
     function = None if script else await _load(frame, code)
 
     async def action() -> Outcome:
         if script:
-            return scripted(frame, speakers, stand_in, as_function=True)
+            return scripted(frame, script_keys, stub, as_function=True)
         assert function
         context = WorkflowContext(scope.input, scope.previous, scope, frame.plan.name, notes, folder=run.folder)
         try:

@@ -39,7 +39,7 @@ class EarlierRuns:
     ) -> EffectEnded | None:
         """The same effect at the same address, else the same request anywhere. Failures are never found."""
         here = [tried.ended for node in self._at(address) for tried in reversed(node.attempts) if tried.name == name]
-        moved = (ended for ended in self._by_request.get(fingerprint, ()) if not self._is_spoken_for(ended, address))
+        moved = (ended for ended in self._by_request.get(fingerprint, ()) if not self._is_reserved(ended, address))
         for ended in chain(here, moved):
             usable = ended and ended.error is None and self._key(ended) not in self._used
             if ended and usable and ended.fingerprint == fingerprint and still_holds(ended):
@@ -66,7 +66,7 @@ class EarlierRuns:
                 return Answered(id="", action="approve", by=carried.values["by"], carried_from=carried.values["run"])
         return None
 
-    def _is_spoken_for(self, ended: EffectEnded, address: str) -> bool:
+    def _is_reserved(self, ended: EffectEnded, address: str) -> bool:
         """Whether the step that ran this command is still to come. The same command elsewhere is then a new one."""
         owner, asker = (self._current.nodes.get(at) for at in (ended.address, address))
         if ended.kind != "shell" or not (owner and asker) or owner.ended or not (owner.plan and asker.plan):

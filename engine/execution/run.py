@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.base.user_functions import Function
     from flowdeck.engine.execution.frame import Frame
 
-_BREATH_SECONDS = 0.02
+_YIELD_EVERY_SECONDS = 0.02
 
 
 class Run:
@@ -50,7 +50,7 @@ class Run:
         self.leaving = False
         self.functions: dict[object, Function] = {}
         self.methods: dict[tuple[int, str], Callable[..., Data]] = {}
-        self._breathe_at = 0.0
+        self._yield_at = 0.0
         self._digests: dict[int, tuple[Data, str]] = {}
 
     def warn(self, text: str, address: str = "") -> None:
@@ -78,13 +78,13 @@ class Run:
         return FanOut
 
     @property
-    def out_of_breath(self) -> bool:
+    def should_yield(self) -> bool:
         """Steps that never wait would otherwise shut out timers, commands and Ctrl+C."""
-        return time.monotonic() > self._breathe_at
+        return time.monotonic() > self._yield_at
 
-    async def breathe(self) -> None:
+    async def yield_to_event_loop(self) -> None:
         await asyncio.sleep(0)
-        self._breathe_at = time.monotonic() + _BREATH_SECONDS
+        self._yield_at = time.monotonic() + _YIELD_EVERY_SECONDS
 
     def digest_of(self, value: Data) -> str:
         """Remembers recent large values, since every item of a loop may look at the same one."""

@@ -30,28 +30,28 @@ class Script:
         self._words_per_second: float = 0 if options.testing else case.get("pace", 0)
         # A resumed rehearsal goes on after the entries that its journal shows as spent.
         ends = (attempt.ended for node in view.nodes.values() for attempt in node.attempts)
-        self.spent = {ended.cue for ended in ends if ended}
+        self.spent = {ended.script_entry for ended in ends if ended}
 
-    def has(self, speakers: Iterable[str]) -> bool:
-        return any(speaker in self._entries for speaker in speakers)
+    def has(self, script_keys: Iterable[str]) -> bool:
+        return any(script_key in self._entries for script_key in script_keys)
 
-    def take(self, speakers: Iterable[str], stand_in: Data) -> tuple[Data, str]:
-        """The next entry of the first speaker that has any, and its cue. The last entry repeats."""
-        speaker = next((speaker for speaker in speakers if speaker in self._entries), None)
-        if speaker is None:
-            return stand_in, ""
-        entries = self._entries[speaker]
+    def take(self, script_keys: Iterable[str], stub: Data) -> tuple[Data, str]:
+        """The next entry of the first key that has any, and the name of that entry. The last entry repeats."""
+        script_key = next((script_key for script_key in script_keys if script_key in self._entries), None)
+        if script_key is None:
+            return stub, ""
+        entries = self._entries[script_key]
         last = len(entries) - 1
-        index = next((index for index in range(last) if f"{speaker}#{index}" not in self.spent), last)
-        self.spent.add(cue := f"{speaker}#{index}")
-        return entries[index], cue
+        index = next((index for index in range(last) if f"{script_key}#{index}" not in self.spent), last)
+        self.spent.add(script_entry := f"{script_key}#{index}")
+        return entries[index], script_entry
 
     async def complete(self, request: ModelRequest, on_text: OnText) -> Reply:
-        entry, cue = self.take(request.speakers, request.stand_in)
+        entry, script_entry = self.take(request.script_keys, request.stub)
         if not _is_spelled_out(entry):
             entry = {"text": as_text(entry)}
         if "error" in entry:
-            raise ModelError("request", as_text(entry["error"]), cue=cue)
+            raise ModelError("request", as_text(entry["error"]), script_entry=script_entry)
         text = json.dumps(entry["json"], ensure_ascii=False) if "json" in entry else as_text(entry.get("text"))
         reasoning = as_text(entry.get("reasoning"))
         if self._words_per_second:
@@ -62,7 +62,7 @@ class Script:
             ToolCall(f"call_{turn}_{number}", name, as_text(arguments))
             for number, (name, arguments) in enumerate(calls, 1)
         ]
-        return Reply(text, reasoning, tool_calls, cue=cue)
+        return Reply(text, reasoning, tool_calls, script_entry=script_entry)
 
     async def _speak(self, reasoning: str, text: str, on_text: OnText) -> None:
         await asyncio.sleep(8 / self._words_per_second)

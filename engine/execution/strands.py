@@ -1,4 +1,4 @@
-"""Concurrency. Knows exactly which work can still move without a person, which is what frees the seat of a
+"""Concurrency. Knows exactly which work can still move without a person, which is what frees the slot of a
 waiting branch, stops a step's clock, and tells the runner that it may leave."""
 
 import asyncio
@@ -25,9 +25,9 @@ class Strand:
             if self.parent:
                 self.parent.shift(change)
 
-    async def take_seat(self) -> None:
+    async def acquire_slot(self) -> None:
         if self.parent:
-            await self.parent.take_seat()
+            await self.parent.acquire_slot()
 
 
 class Wakeup:
@@ -45,7 +45,7 @@ class Wakeup:
             await self._future
         finally:
             self.fire()
-        await self._strand.take_seat()
+        await self._strand.acquire_slot()
 
     def fire(self) -> None:
         if self._waiting:
@@ -81,26 +81,26 @@ class _Worker(Strand):
     def __init__(self, pool: "FanOut") -> None:
         super().__init__(pool.strand, self._changed)
         self._pool = pool
-        self._seated = False
+        self._has_slot = False
         self._turn = asyncio.Lock()
 
     def _changed(self, moving: bool) -> None:
         if not moving:
-            self.leave_seat()
+            self.release_slot()
             self._pool.add_worker()
 
-    async def take_seat(self) -> None:
-        await super().take_seat()
-        # Two strands below may wake together, and they share this one seat.
+    async def acquire_slot(self) -> None:
+        await super().acquire_slot()
+        # Two strands below may wake together, and they share this one slot.
         async with self._turn:
-            if not self._seated:
-                await self._pool.seats.acquire()
-                self._seated = True
+            if not self._has_slot:
+                await self._pool.slots.acquire()
+                self._has_slot = True
 
-    def leave_seat(self) -> None:
-        if self._seated:
-            self._seated = False
-            self._pool.seats.release()
+    def release_slot(self) -> None:
+        if self._has_slot:
+            self._has_slot = False
+            self._pool.slots.release()
 
 
 class FanOut:
@@ -112,7 +112,7 @@ class FanOut:
 
     def __init__(self, strand: Strand, count: int, width: int, job: Job) -> None:
         self.strand = strand
-        self.seats = asyncio.Semaphore(width)
+        self.slots = asyncio.Semaphore(width)
         self._count, self._width, self._job = count, width, job
         self._next = 0
         self._tasks: set[asyncio.Task[None]] = set()
@@ -144,7 +144,7 @@ class FanOut:
 
     async def _work(self, worker: _Worker) -> None:
         try:
-            await worker.take_seat()
+            await worker.acquire_slot()
             while self._next < self._count:
                 index, self._next = self._next, self._next + 1
                 try:
@@ -156,13 +156,13 @@ class FanOut:
                     self.start_no_more()
                 # A job that is back from a pause has its turn before a new one starts.
                 if len(self._tasks) > self._width:
-                    worker.leave_seat()
-                    await worker.take_seat()
+                    worker.release_slot()
+                    await worker.acquire_slot()
         except BaseException:
             self.start_no_more()
             raise
         finally:
-            worker.leave_seat()
+            worker.release_slot()
 
     def _worker_ended(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

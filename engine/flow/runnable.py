@@ -52,4 +52,4 @@ class Runnable:
         from flowdeck.engine.api import functions as api
         from flowdeck.engine.base.blocking import blocking
 
-        return blocking(api.go_on(run_id, budget, self.as_flow()))
+        return blocking(api.resume_flow(run_id, budget, self.as_flow()))

@@ -149,7 +149,7 @@ class NodeEnded(_Event, kw_only=True):
     variables: dict[str, Data] = {}
     error: str | None = None
     # The run went on despite this failure, so `resume` must not retry it.
-    outlived: bool = False
+    handled: bool = field(default=False, name="outlived")
     # It ended because the whole run did, and no `on_error` can catch that.
     ends_run: bool = False
 
@@ -162,7 +162,7 @@ class AttemptFailed(_Event, kw_only=True):
 
 
 class Retried(_Event, kw_only=True):
-    """Forgives the failures inside a node. All that finished there still stands."""
+    """Resets the failures inside a node. All that finished there still stands."""
 
     address: str
     error: str
@@ -225,7 +225,7 @@ class EffectEnded(_Event, kw_only=True):
     reads: dict[str, str] = {}
     source: str = ""
     # In a rehearsal: which entry of the script it spent.
-    cue: str = ""
+    script_entry: str = field(default="", name="cue")
     # In a rerun: the effect that this one was copied from, as RUN:ADDRESS.
     reused_from: str = ""
 
@@ -287,7 +287,7 @@ class CancelAsked(_Command, kw_only=True):
     pass
 
 
-class Steered(_Command, kw_only=True):
+class DebuggerCommand(_Command, kw_only=True, tag="Steered"):
     action: Literal["pause", "continue", "step"]
 
 
@@ -301,7 +301,7 @@ class VariableEdited(_Command, kw_only=True):
     value: Data = None
 
 
-Command: TypeAlias = Answered | ResumeAsked | CancelAsked | Steered | BreakpointSet | VariableEdited
+Command: TypeAlias = Answered | ResumeAsked | CancelAsked | DebuggerCommand | BreakpointSet | VariableEdited
 Event: TypeAlias = (
     RunCreated
     | RunnerStarted

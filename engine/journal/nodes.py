@@ -32,7 +32,7 @@ class Attempt:
     started: EffectStarted | None = None
     ended: EffectEnded | None = None
     # Its failure, or its having been cut off, no longer stands.
-    forgiven: bool = False
+    superseded: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -74,7 +74,7 @@ class Node:
     process: ProcessStarted | None = None
     # A failure that waits for a person's decision.
     failure: str | None = None
-    # Retries since the last fresh start, and how many times its failures have been forgiven in all.
+    # Retries since the last fresh start, and how many times its failures have been reset in all.
     retries_used: int = 0
     generation: int = 0
     # What has arrived of the reply in flight.
@@ -137,15 +137,15 @@ class Node:
             child.add(step.name, step.kind, step.about, step, index)
         return child
 
-    def forgive(self) -> None:
-        """Lets the failures that ended this node be tried again. Those that the run outlived still stand."""
+    def reset_for_retry(self) -> None:
+        """Lets the failures that ended this node be tried again. Those that were handled still stand."""
         self.generation += 1
         self.failure = None
         for attempt in self.attempts:
             # A command that was cut off from outside is still a question for a person.
             if attempt.ended.error is not None if attempt.ended else self.state != "cancelled":
-                attempt.forgiven = True
+                attempt.superseded = True
         for child in self.children:
-            if child.ended and child.state in ("failed", "cancelled", "limit") and not child.ended.outlived:
-                child.forgive()
+            if child.ended and child.state in ("failed", "cancelled", "limit") and not child.ended.handled:
+                child.reset_for_retry()
                 child.state, child.ended, child.retries_used = "pending", None, 0

@@ -75,7 +75,7 @@ class RunView:
             return False
         wakes: tuple[type, ...] = (ev.ResumeAsked, ev.CancelAsked)
         if self.stopped.status not in ("failed", "limit"):
-            wakes += (ev.Answered, ev.Steered)
+            wakes += (ev.Answered, ev.DebuggerCommand)
         return any(isinstance(command, wakes) for command in self.commands[self.stopped.commands_seen :])
 
     @property
@@ -213,7 +213,7 @@ class RunView:
 
     def _retried(self, event: ev.Retried) -> None:
         node = self._node(event.address)
-        node.forgive()
+        node.reset_for_retry()
         node.retries += (event,)
         node.retries_used = 0 if event.by_person else node.retries_used + 1
 
@@ -240,7 +240,7 @@ class RunView:
     def _effect_ended(self, event: ev.EffectEnded) -> None:
         node = self._node(event.address)
         last = node.attempts[-1] if node.attempts else None
-        if last and last.name == event.name and not last.ended and not last.forgiven:
+        if last and last.name == event.name and not last.ended and not last.superseded:
             last.ended = event
         else:
             node.attempts += (Attempt(event.name, None, event),)
@@ -284,7 +284,7 @@ class RunView:
             case ev.ResumeAsked():
                 self.budget |= event.budget
                 self.paused, self.steps_allowed = False, 0
-            case ev.Steered():
+            case ev.DebuggerCommand():
                 self.paused = event.action != "continue"
                 self.steps_allowed = self.steps_allowed + 1 if event.action == "step" else 0
             case ev.BreakpointSet():

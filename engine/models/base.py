@@ -14,7 +14,7 @@ from flowdeck.engine.journal.events import Usage
 Fault: TypeAlias = Literal[
     "rate_limit", "unavailable", "cut", "empty", "quota", "invalid", "length", "key", "request", "context"
 ]
-PASSING_FAULTS = ("rate_limit", "unavailable", "cut", "empty")
+TRANSIENT_FAULTS = ("rate_limit", "unavailable", "cut", "empty")
 
 # Receives each new piece of the answer and of the reasoning; one of the two may be empty.
 OnText = Callable[[str, str], None]
@@ -30,8 +30,8 @@ class ModelRequest:
     # A JSON Schema to hold the reply to, where the provider can. The prompt describes it in any case.
     schema: dict[str, Data] | None = None
     # For a script: the names that its replies may be listed under, and a reply that would do if there is none.
-    speakers: tuple[str, ...] = ()
-    stand_in: Data = None
+    script_keys: tuple[str, ...] = ()
+    stub: Data = None
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,27 @@ class Reply:
     # The server reported no usage, so the tokens are a guess from the length of the text.
     estimated: bool = False
     # Which of a script's replies this is.
-    cue: str = ""
+    script_entry: str = ""
 
 
 class ModelError(Exception):
     """The message names the cause and, where there is one, the remedy."""
 
     def __init__(
-        self, fault: Fault, message: str, *, retry_after: float | None = None, usage: Usage | None = None, cue: str = ""
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        usage: Usage | None = None,
+        script_entry: str = "",
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         # Set where the provider had begun to answer, and so will bill the call.
         self.usage = usage
-        self.cue = cue
+        self.script_entry = script_entry
 
 
 class Model(Protocol):

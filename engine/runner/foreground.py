@@ -22,7 +22,7 @@ _BUDGET_FIELDS = {"usd": "number", "tokens": "integer", "calls": "integer"}
 _FOLLOW_SECONDS = 0.5
 
 
-async def see_through(
+async def run_in_foreground(
     store: Store, run_id: str, *, flow: AgentFlow | None = None, listener: Listener | None = None
 ) -> RunView:
     """To the end or the next wait. While another runner holds the run, or if it is a cluster's, this follows it."""
@@ -67,7 +67,7 @@ async def cancel_run(store: Store, run_id: str) -> RunView:
     if (status := load_view(store, run_id).status) in FINAL_STATUSES:
         raise UsageError(f"The run {run_id} is already {status}.")
     store.send(run_id, CancelAsked())
-    return await see_through(store, run_id)
+    return await run_in_foreground(store, run_id)
 
 
 def _keep_deadlines(store: Store, view: RunView, flow: AgentFlow | None) -> None:

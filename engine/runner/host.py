@@ -93,7 +93,7 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
     for warning in changed_files(view.created.definition):
         run.warn(warning)
     try:
-        await _Supervisor(run, plan, stay).see_out()
+        await _Supervisor(run, plan, stay).supervise()
     finally:
         await run.aclose()
     return run.flow
@@ -114,7 +114,7 @@ class _Supervisor:
         self._work = asyncio.create_task(self._interpret(Frame(run, run.flow, self._scope, self._strand, "", plan)))
         self._work.add_done_callback(lambda _: self._nudge.set())
 
-    async def see_out(self) -> None:
+    async def supervise(self) -> None:
         try:
             while not self._work.done():
                 if not await self._tick():

@@ -38,10 +38,10 @@ async def run_route(step: Route, frame: Frame) -> StepResult:
     return StepResult(UNSET)
 
 
-async def pick_targets(frame: Frame, selector: Any, stand_in: list[str]) -> list[str]:
+async def pick_targets(frame: Frame, selector: Any, stub: list[str]) -> list[str]:
     """The names that a function or a RoutingConditionProtocol object gives."""
     code = method_of(frame, selector, "get_target") if isinstance(selector, RoutingConditionProtocol) else selector
-    picked = (await call_function(frame, "selector", code, stand_in=stand_in)).get("output")
+    picked = (await call_function(frame, "selector", code, stub=stub)).get("output")
     return [as_text(name) for name in (picked if isinstance(picked, list) else [picked]) if name is not None]
 
 

@@ -49,8 +49,8 @@ async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
 async def run_step(step: BaseStep, frame: Frame) -> bool | None:
     """True if it ran, False if it was skipped, None if a person said no. Only a step that ran changes the scope."""
     run, outer = frame.run, frame.scope
-    if run.out_of_breath:
-        await run.breathe()
+    if run.should_yield:
+        await run.yield_to_event_loop()
     if run.view.paused or run.view.breakpoints or run.view.edits:
         await pass_debugger(frame)
     if run.options.rerun_from:
@@ -191,7 +191,7 @@ def _store(step: BaseStep, frame: Frame, outer: Scope, result: StepResult) -> No
 
 def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException) -> bool | None:
     skips = isinstance(ending, StepFailed) and step.on_error == "skip"
-    record_ending(frame, ending, outlived=skips)
+    record_ending(frame, ending, handled=skips)
     if skips:
         frame.run.warn(f"Skipped after a failure: {ending}", frame.address)
         return False

@@ -9,7 +9,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
 
 
-def _strays(frame: Frame, written: str, name: Path) -> bool:
+def _escapes_folder(frame: Frame, written: str, name: Path) -> bool:
     """A value may be the whole path, and one that the run was started with may be its folder. No other picks one."""
     first, *rest = parse_template(written).parts
     chosen = Path(written)
@@ -24,7 +24,7 @@ def _strays(frame: Frame, written: str, name: Path) -> bool:
 
 async def write_output(frame: Frame, written: str, output: Data) -> None:
     name = Path(frame.fill(written))
-    if _strays(frame, written, name):
+    if _escapes_folder(frame, written, name):
         raise frame.fail(f"a value would lead output_file out of its folder: {name}")
     if frame.run.script:
         name = Path(*(part for part in name.parts if part not in ("..", "~", name.anchor)))

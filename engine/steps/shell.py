@@ -8,7 +8,7 @@ from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.flow.steps import Shell
 from flowdeck.engine.language.commands import Command, build_command
 from flowdeck.engine.language.placeholders import PlaceholderError
-from flowdeck.engine.steps.worker_steps import stand_in_for, typed_output
+from flowdeck.engine.steps.worker_steps import stub_for, typed_output
 
 _ERROR_TAIL = 2_000
 
@@ -26,7 +26,7 @@ async def run_shell(step: Shell, frame: Frame) -> StepResult:
 
     async def action() -> Outcome:
         if frame.run.script:
-            return scripted(frame, (frame.address, frame.plan.name), stand_in_for(step, frame))
+            return scripted(frame, (frame.address, frame.plan.name), stub_for(step, frame))
         try:
             finished = await run_command(frame, command.argv, stdin)
         except CommandError as error:

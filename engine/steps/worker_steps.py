@@ -3,7 +3,7 @@
 from msgspec import UNSET
 
 from flowdeck.engine.agents.judging import MANAGER, ask_for
-from flowdeck.engine.agents.structured import MisfitError, conform, json_schema
+from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.agents.teams import run_member
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text
@@ -23,19 +23,19 @@ _VERDICT = {
 
 async def run_work(step: Step, frame: Frame) -> StepResult:
     if step.executor is not None:
-        stand_in = stand_in_for(step, frame) if frame.run.script else None
-        result = await call_function(frame, "function", step.executor, stand_in=stand_in, repeatable=step.idempotent)
+        stub = stub_for(step, frame) if frame.run.script else None
+        result = await call_function(frame, "function", step.executor, stub=stub, repeatable=step.idempotent)
         output = typed_output(step, frame, result.get("output")) if "output" in result or step.output_json else UNSET
         return StepResult(output, result.get("variables") or {}, result.get("stop", False))
     prompt = build_prompt(step, frame)
     worker = step.team or step.agent or Agent()
-    output = await run_member(frame, worker, prompt, shape=step.output_json, step_name=step.output_name)
+    output = await run_member(frame, worker, prompt, output_type=step.output_json, step_name=step.output_name)
     if frame.flow.process == "hierarchical":
         await _pass_manager(frame, prompt, output)
     return StepResult(output)
 
 
-def stand_in_for(step: Step | Shell, frame: Frame) -> Data:
+def stub_for(step: Step | Shell, frame: Frame) -> Data:
     return sample_of(json_schema(step.output_json)) if step.output_json else f"[rehearsal output of {frame.plan.name}]"
 
 
@@ -44,7 +44,7 @@ def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
         return output
     try:
         return conform(output, step.output_json)
-    except MisfitError as error:
+    except InvalidOutputError as error:
         raise frame.fail(f"its output does not fit output_json: {error}") from error
 
 

@@ -19,7 +19,7 @@ from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
 from flowdeck.engine.journal.events import Plan
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.loading.loader import load_flow
-from flowdeck.engine.loading.yaml.nodes import Node
+from flowdeck.engine.loading.yaml.nodes import YamlNode
 from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.testing.format import Case, Expect
 
@@ -48,11 +48,11 @@ def load_test_file(path: Path) -> tuple[AgentFlow, list[Case]]:
     _raise_errors(findings)
     flow = load_flow(_flow_beside(path))
     check_flow(flow).raise_errors()
-    speakers = dict.fromkeys(("manager", *_step_names(plan_of(flow)), *_worker_names(flow, set())))
+    script_keys = dict.fromkeys(("manager", *_step_names(plan_of(flow)), *_worker_names(flow, set())))
     for replies in (node.entries["replies"] for node in nodes if "replies" in node.entries):
         for name, entry in replies.entries.items():
-            if name.partition("/")[0] not in speakers:
-                hint = findings.suggest(name, speakers, "names")
+            if name.partition("/")[0] not in script_keys:
+                hint = findings.suggest(name, script_keys, "names")
                 findings.error(entry.head, f"The flow has no agent, team, step or function `{name}`. {hint}")
     _raise_errors(findings)
     return flow, cases
@@ -93,7 +93,7 @@ def _raise_errors(findings: Findings) -> None:
         raise FlowError(findings.in_order())
 
 
-def _case_nodes(path: Path, findings: Findings) -> list[Node]:
+def _case_nodes(path: Path, findings: Findings) -> list[YamlNode]:
     try:
         return parse_yaml(read_text(path, most_bytes=MAX_FLOW_FILE_BYTES), str(path), findings).items
     except FlowError as error:
@@ -104,13 +104,13 @@ def _case_nodes(path: Path, findings: Findings) -> list[Node]:
     return []
 
 
-def _read_cases(path: Path, nodes: list[Node], findings: Findings) -> list[Case]:
+def _read_cases(path: Path, nodes: list[YamlNode], findings: Findings) -> list[Case]:
     if not nodes and not findings.failed:
         findings.error(Position(str(path)), "The file has no case. Each starts with a line such as `- name: it works`.")
     return [_read_case(node, findings) for node in nodes]
 
 
-def _read_case(node: Node, findings: Findings, ignoring: tuple[str, ...] = ()) -> Case:
+def _read_case(node: YamlNode, findings: Findings, ignoring: tuple[str, ...] = ()) -> Case:
     if not isinstance(node.value, dict):
         findings.error(node.at, f"A case is a map with keys such as `replies` and `expect`, not {node.shape}.")
     entries = {key: entry for key, entry in node.entries.items() if key not in ignoring and not entry.is_null}
@@ -122,7 +122,7 @@ def _read_case(node: Node, findings: Findings, ignoring: tuple[str, ...] = ()) -
         return Case()
 
 
-def _report(error: ErrorDetails, node: Node, findings: Findings) -> None:
+def _report(error: ErrorDetails, node: YamlNode, findings: Findings) -> None:
     for part in error["loc"]:
         node = (node.items or [node])[part] if isinstance(part, int) else node.entries.get(part, node)
     key = next(part for part in reversed(error["loc"]) if isinstance(part, str) and part != "[key]")

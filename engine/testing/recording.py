@@ -97,7 +97,7 @@ def _entries_of(node: Node) -> Iterator[Data]:
         if tried.ended and tried.ended.error is None:
             yield _reply(tried.ended.result) if tried.ended.kind == "model" else _result(tried.ended)
     last = tries[-1].ended if tries else None
-    if last and last.error is not None and not tries[-1].forgiven:
+    if last and last.error is not None and not tries[-1].superseded:
         yield {"error": last.error}
     elif last is None and node.error and node.state != "limit" and (tries or _timed_out(node)):
         yield {"error": node.error.removeprefix(f"{node.address}: ")}

@@ -62,7 +62,7 @@ class _Connection:
             except Exception as error:
                 reason = _reason(error)
             finally:
-                self.failure = ". ".join(filter(None, (reason, _last_words(log.fileno()))))
+                self.failure = ". ".join(filter(None, (reason, _log_tail(log.fileno()))))
 
 
 class Server:
@@ -146,7 +146,7 @@ def _reason(error: BaseException) -> str:
     return shorten(str(error), 300) or type(error).__name__
 
 
-def _last_words(log: int) -> str:
+def _log_tail(log: int) -> str:
     start = max(0, os.fstat(log).st_size - _LOG_TAIL_BYTES)
     lines = os.pread(log, _LOG_TAIL_BYTES, start).decode(errors="replace").splitlines()
     # The first line may be cut, and half of a key would not be masked.

@@ -52,7 +52,7 @@ class Toolbox:
         for use in sorted(uses, key=lambda use: use.name not in flow.mcp_servers):
             tools = await self.find(use, flow, rehearsal=scripted is not None)
             if scripted is not None and use.name in flow.mcp_servers:
-                tools = [*tools, *(_stand_in(name) for name in scripted if name not in chosen)]
+                tools = [*tools, *(_stub(name) for name in scripted if name not in chosen)]
             for tool in tools:
                 if scripted is None and tool.name in chosen:
                     _require_same(*chosen[tool.name], tool, use)
@@ -76,7 +76,7 @@ class Toolbox:
         defined = definitions_in(self._file(use, flow))
         if rehearsal:
             is_own = file or (defined and name in defined.names)
-            return [built_in(name) if name in BUILT_IN_NAMES and not is_own else _stand_in(name)]
+            return [built_in(name) if name in BUILT_IN_NAMES and not is_own else _stub(name)]
         if (
             defined
             and defined.may_have(name)
@@ -129,7 +129,7 @@ def _function_of(found: object) -> Callable[..., Any] | None:
     return None if inspect.ismodule(found) else next(filter(callable, candidates), None)
 
 
-def _stand_in(name: str) -> Tool:
+def _stub(name: str) -> Tool:
     async def run(arguments: dict[str, Data], context: ToolContext) -> Data:
         raise ToolError(f"{name} does not run in a rehearsal")
 

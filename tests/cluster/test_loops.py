@@ -128,10 +128,10 @@ def test_a_loop_that_ends_early_takes_its_batches_back(cluster, ending):
 def test_the_debugger_pauses_items_on_other_workers(cluster):
     view = cluster.submit(loop('[{function: "steps.py:square"}]', count=16, width=2), hold_from=0)
     wait_until(lambda: len(cluster.marks("start")) == 2)
-    cluster.store.send(view.id, ev.Steered(action="pause"))
+    cluster.store.send(view.id, ev.DebuggerCommand(action="pause"))
     Path("go").touch()
     assert cluster.until().status == "paused" and len(cluster.marks()) <= 4
-    cluster.store.send(view.id, ev.Steered(action="continue"))
+    cluster.store.send(view.id, ev.DebuggerCommand(action="continue"))
     wake(cluster.store, view.id)
     assert cluster.until().stopped.variables["loop_outputs"] == [number * number for number in range(16)]
     assert len(cluster.marks()) == 16

@@ -9,7 +9,7 @@ from pathlib import Path
 from flowdeck.engine import cancel, get_run
 from flowdeck.engine.cluster.client import connect
 from flowdeck.engine.journal import events as ev
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.tui.app import FlowdeckApp
 from tests.support.model_server import KEY
 from tests.support.servers import free_port, wait_until
@@ -96,7 +96,9 @@ async def test_a_queued_run_says_what_it_waits_for_and_is_cancelled_with_no_work
     monkeypatch.setattr("flowdeck.engine.cluster.following._PATIENCE_SECONDS", 0)
     monkeypatch.setattr("flowdeck.engine.journal.view._START_GRACE_SECONDS", 0)
     view, told = idle_cluster.submit("steps: [{shell: [touch, ran]}]"), []
-    following = asyncio.create_task(see_through(idle_cluster.store, view.id, listener=lambda _, new: told.append(new)))
+    following = asyncio.create_task(
+        run_in_foreground(idle_cluster.store, view.id, listener=lambda _, new: told.append(new))
+    )
     await soon(lambda: told)
     assert "flowdeck worker --temporal" in told[0].text and view.status == "running"
     assert cancel(view.id).status == (await following).status == "cancelled"

@@ -6,7 +6,7 @@ from flowdeck.engine import AgentFlow
 from flowdeck.engine.base.blocking import blocking
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import open_store
 from flowdeck.engine.store.reading import load_view
@@ -18,7 +18,7 @@ def play(flow, replies=None, *, input=None, variables=None, tools=None):
     options = Options(script={"replies": replies or {}, "tools": tools or {}}, testing=True)
     with closing(open_store()) as store:
         run_id = create_run(store, flow, Launch(input, variables or {}, options))
-        return RunResult.of(blocking(see_through(store, run_id, flow=flow)))
+        return RunResult.of(blocking(run_in_foreground(store, run_id, flow=flow)))
 
 
 def view_of(result):

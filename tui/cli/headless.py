@@ -10,7 +10,7 @@ from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.runner.background import CannotContinueError, wake
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.engine.store.base import Store, home
 from flowdeck.engine.store.reading import Follower, load_view
 from flowdeck.tui.cli import exit_codes
@@ -30,7 +30,7 @@ def carry_out(store: Store, run_id: str, *, flow: AgentFlow | None = None, as_js
     with Interruption(run_id, partial(_report_stop, store, run_id, progress, as_json)) as interruption:
         announce(run_id, created)
         try:
-            view = asyncio.run(interruption.around(see_through(store, run_id, flow=flow, listener=progress)))
+            view = asyncio.run(interruption.around(run_in_foreground(store, run_id, flow=flow, listener=progress)))
         except asyncio.CancelledError:
             interruption.conclude()
         except CannotContinueError:

@@ -158,9 +158,9 @@ class BranchesPanel(Panel[Entry | Node]):
         return [("─" * at, "faint"), ("━" * 3, state), ("─" * (room - at - 3), "faint")]
 
     def _pace(self, node: Node) -> list[Part]:
-        speaker = busiest_under(node)
-        call = speaker.attempts[-1].started if speaker.attempts else None
-        characters = len(speaker.streamed) + len(speaker.streamed_reasoning)
+        script_key = busiest_under(node)
+        call = script_key.attempts[-1].started if script_key.attempts else None
+        characters = len(script_key.streamed) + len(script_key.streamed_reasoning)
         if not call or call.kind != "model" or not characters or self.feed.now - call.at < 1:
             return []
         return [(f" ~{characters / _CHARACTERS_IN_A_TOKEN / (self.feed.now - call.at):.0f} t/s", "muted")]

@@ -133,7 +133,7 @@ def _can_move(node: Node) -> bool:
 
 def _cause_under(node: Node) -> Node:
     while failed := [
-        child for child in node.children if child.state in TROUBLE and child.ended and not child.ended.outlived
+        child for child in node.children if child.state in TROUBLE and child.ended and not child.ended.handled
     ]:
         node = failed[0]
     return node

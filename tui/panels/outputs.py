@@ -48,15 +48,20 @@ def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
             yield value_block(waiting.content)
         return
     yield from _setbacks(node, state)
-    speaker = busiest_under(node) if node.state == "running" and state != "done" else node
-    if speaker is not node:
-        yield heading(path_of(speaker), "muted")
-    said = list(_said(feed, speaker))
+    script_key = busiest_under(node) if node.state == "running" and state != "done" else node
+    if script_key is not node:
+        yield heading(path_of(script_key), "muted")
+    said = list(_said(feed, script_key))
     if said or error:
         yield from said
-    elif state == "running" and (wait := wait_of(speaker, feed.now)):
+    elif state == "running" and (wait := wait_of(script_key, feed.now)):
         yield Block(f"{wait[0].upper()}{wait[1:]}.", tone="warning")
-    elif state == "running" and speaker.attempts and (call := speaker.attempts[-1].started) and call.kind == "model":
+    elif (
+        state == "running"
+        and script_key.attempts
+        and (call := script_key.attempts[-1].started)
+        and call.kind == "model"
+    ):
         yield Block("Waiting for the reply…", tone="muted")
     elif state in _SILENCES:
         yield Block(_SILENCES[state] if node.parent or state != "done" else "The run gave no output.", tone="muted")

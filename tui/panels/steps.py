@@ -146,7 +146,7 @@ class StepsPanel(Panel[Node]):
             if progress.failed:
                 parts.append((f" ✗{progress.failed:,}", "error"))
         failed_calls = sum(
-            1 for tried in node.attempts[:-1] if tried.ended and tried.ended.error and not tried.forgiven
+            1 for tried in node.attempts[:-1] if tried.ended and tried.ended.error and not tried.superseded
         )
         if retries := len(node.retries) + failed_calls:
             parts.append((f" ↻{retries}", "warning"))

@@ -195,7 +195,7 @@ class Uses:
             setters = next((self._setters[name] for name in names if name in self._setters), [])
             if use.manner == "fallback" and not setters:
                 self._never_set(use)
-            elif use.manner != "fallback" and not _comes_round(use, setters):
+            elif use.manner != "fallback" and not _set_in_earlier_round(use, setters):
                 # A step may replace an input with its own output.
                 is_own = bool(setters) and setters[0].step is self.step and not use.name.endswith("_output")
                 if setters and not is_own:
@@ -242,7 +242,7 @@ class Uses:
         self._findings.add(problem_in(self.step, at, message, severity))
 
 
-def _comes_round(use: _Use, setters: list[_Moment]) -> bool:
+def _set_in_earlier_round(use: _Use, setters: list[_Moment]) -> bool:
     """Whether an earlier round may have set it. In the first round only a step's output may be missing from text."""
     return any(
         setter.rounds[:1] == use.moment.rounds[:1] != ()

@@ -7,7 +7,7 @@ from flowdeck.engine.flow.inputs import TYPE_NAMES
 from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
 from flowdeck.engine.loading.praisonai import keys
 from flowdeck.engine.loading.yaml.keys import KINDS
-from flowdeck.engine.loading.yaml.nodes import Entries, Node
+from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 _TOPIC = re.compile(r"\{\{\s*topic\b")
@@ -131,7 +131,7 @@ class Translator:
         self._drop(entries, keys.IDLE_IN_STEP)
         return self._with_placeholders(entries)
 
-    def _meant_by(self, item: Node) -> list[Node]:
+    def _meant_by(self, item: YamlNode) -> list[YamlNode]:
         return [item.holding(name) for name in self._work_of[item.text]] if item.text in self._work_of else [item]
 
     def _container(self, kind: str, inside: Entries, beside: Entries) -> Entries:
@@ -217,7 +217,7 @@ class Translator:
             entries["tasks"] = _under("tasks", entries.pop("steps"))
             entries.setdefault("process", entries["tasks"].holding("workflow"))
 
-    def _by_id(self, section: Node) -> Entries:
+    def _by_id(self, section: YamlNode) -> Entries:
         if not isinstance(section.value, list):
             return section.entries
         agents: Entries = {}
@@ -229,7 +229,7 @@ class Translator:
             agents[name] = agent
         return agents
 
-    def _add_tasks(self, name: str, agent: Node, written: Entries, tasks: Entries) -> None:
+    def _add_tasks(self, name: str, agent: YamlNode, written: Entries, tasks: Entries) -> None:
         listed = written.pop("tasks", None)
         if listed and isinstance(listed.value, list):
             own = {task.entries.get("name", agent.holding(name)).text or name: task for task in listed.value[:1]}
@@ -302,27 +302,27 @@ def _renamed(entries: Entries, old: str, new: str) -> Entries:
     return entries if new in entries else {new if key == old else key: node for key, node in entries.items()}
 
 
-def _under(key: str, node: Node) -> Node:
-    return Node(node.value, node.at, node.plain, key, node.head)
+def _under(key: str, node: YamlNode) -> YamlNode:
+    return YamlNode(node.value, node.at, node.plain, key, node.head)
 
 
-def _listed_names(node: Node) -> Iterable[str]:
+def _listed_names(node: YamlNode) -> Iterable[str]:
     names = (item.entries.get("name", item).text for item in node.items)
     return node.entries if isinstance(node.value, dict) else filter(None, names)
 
 
-def _describes_an_agent(node: Node) -> bool:
+def _describes_an_agent(node: YamlNode) -> bool:
     return any(node.entries[key].text for key in node.entries.keys() & {"instructions", "role"})
 
 
-def _is_list_of_texts(node: Node) -> bool:
+def _is_list_of_texts(node: YamlNode) -> bool:
     return isinstance(node.value, list) and all(item.text for item in node.value)
 
 
-def _as_input(node: Node) -> Node:
+def _as_input(node: YamlNode) -> YamlNode:
     """CrewAI's `inputs` holds values, where Flowdeck's short form holds types."""
     return node.holding({"default": node}) if node.text and node.text not in TYPE_NAMES else node
 
 
-def _routes_by_id(route: Node) -> bool:
+def _routes_by_id(route: YamlNode) -> bool:
     return all(target.text for targets in route.entries.values() for target in targets.items)

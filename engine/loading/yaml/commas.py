@@ -7,15 +7,17 @@ from dataclasses import replace
 from flowdeck.engine.flow.inputs import TYPE_NAMES
 from flowdeck.engine.flow.problems import Findings
 from flowdeck.engine.loading.yaml.keys import EVERY_KEY
-from flowdeck.engine.loading.yaml.nodes import Node
+from flowdeck.engine.loading.yaml.nodes import YamlNode
 
 _COLON = re.compile(r"\s*:")
 # What may be a key after all, as in {action: Go, confirm}, {action: Go, confirm:true} or {age: integer, city}.
 _BROKEN_ENTRY = re.compile(r"([^\W\d]\w*+)( *[:=].*| true| false| [\d.]+)?", re.DOTALL)
 
 
-def with_text_rejoined(pairs: Iterable[tuple[Node, Node]], findings: Findings) -> Iterator[tuple[Node, Node]]:
-    found: list[tuple[Node, Node, list[str]]] = []
+def with_text_rejoined(
+    pairs: Iterable[tuple[YamlNode, YamlNode]], findings: Findings
+) -> Iterator[tuple[YamlNode, YamlNode]]:
+    found: list[tuple[YamlNode, YamlNode, list[str]]] = []
     for key, value in pairs:
         if found and value.is_null and _goes_on(found[-1][1], key, findings):
             follows_at_once = key.at.source_line.endswith(",", 0, key.at.column - 1)
@@ -26,7 +28,7 @@ def with_text_rejoined(pairs: Iterable[tuple[Node, Node]], findings: Findings) -
         yield key, replace(value, value=value.text + "".join(rest)) if rest else value
 
 
-def _goes_on(before: Node, piece: Node, findings: Findings) -> bool:
+def _goes_on(before: YamlNode, piece: YamlNode, findings: Findings) -> bool:
     text = str(piece.value)
     if not (before.plain and before.text and piece.plain):
         return False

@@ -13,7 +13,7 @@ from flowdeck.engine.loading.praisonai.translator import Translator
 from flowdeck.engine.loading.sources import File, Sources, path_fault
 from flowdeck.engine.loading.yaml.keys import FLOW, GRAPH, keys_of
 from flowdeck.engine.loading.yaml.members import Roster
-from flowdeck.engine.loading.yaml.nodes import Node
+from flowdeck.engine.loading.yaml.nodes import YamlNode
 from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.loading.yaml.parts import PartReader
 from flowdeck.engine.loading.yaml.steps import StepReader, Unreadable
@@ -32,7 +32,7 @@ def read_flow(file: File, sources: Sources, text: str | None = None) -> tuple[Ag
 class _Document:
     """One file, in Flowdeck's own form."""
 
-    def __init__(self, root: Node, findings: Findings) -> None:
+    def __init__(self, root: YamlNode, findings: Findings) -> None:
         self.root = root
         # Keys that start with x- are a place to keep anchors.
         written = {key: node for key, node in root.entries.items() if not key.startswith(("x-", "$schema"))}
@@ -58,7 +58,7 @@ class _Loading:
         self._read_members(document, file)
         reader, entries = document.reader, document.entries
 
-        def include(written: Node, depth: int) -> AgentFlow | None:
+        def include(written: YamlNode, depth: int) -> AgentFlow | None:
             return self._included(written, file, depth)
 
         steps = StepReader(reader, document.roster, document.translator, include, depth).steps(self._body(document))
@@ -90,7 +90,7 @@ class _Loading:
             self.findings.error(named_at, str(error))
         return None
 
-    def _body(self, document: _Document) -> Node | None:
+    def _body(self, document: _Document) -> YamlNode | None:
         """What the file runs: its steps, its task graph, or else its outermost team."""
         entries, root = document.entries, document.root
         steps, tasks = entries.get("steps"), entries.pop("tasks", None)
@@ -126,7 +126,7 @@ class _Loading:
                 document.roster.incomplete = True
         document.roster.read(document.entries)
 
-    def _used(self, file: File, written: Node) -> Roster | None:
+    def _used(self, file: File, written: YamlNode) -> Roster | None:
         if not (document := self._document(file, written.at)):
             return None
         if document.root.entries.keys() & {"steps", "tasks"}:
@@ -137,14 +137,14 @@ class _Loading:
         self._open.pop()
         return document.roster
 
-    def _included(self, written: Node, file: File, depth: int) -> AgentFlow | None:
+    def _included(self, written: YamlNode, file: File, depth: int) -> AgentFlow | None:
         if not (found := self._find(written, file, "include")):
             return None
         if found.path not in self._flows:
             self._flows[found.path] = self.flow(found, written.at, depth)
         return self._flows[found.path]
 
-    def _find(self, written: Node, beside: File, verb: str) -> File | None:
+    def _find(self, written: YamlNode, beside: File, verb: str) -> File | None:
         found = self._sources.find(written.text, beside)
         paths = [file.path for file in self._open]
         if written.text.endswith(".py") or "{{" in written.text:

@@ -8,7 +8,7 @@ from flowdeck.engine.base.limits import MAX_STEP_DEPTH, MAX_TEAM_SIZE
 from flowdeck.engine.flow.agents import Agent, McpServer, Team
 from flowdeck.engine.flow.base import CODE_REFERENCE
 from flowdeck.engine.loading.yaml.keys import FLOW, keys_of
-from flowdeck.engine.loading.yaml.nodes import Entries, Node
+from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
 from flowdeck.engine.loading.yaml.parts import PartReader
 
 TEAM_KEYS = (*keys_of(Team), "respond_directly", "instructions")
@@ -26,7 +26,7 @@ class Roster:
         self._unread: Entries = {}
         self._reading: list[str] = []
 
-    def adopt(self, used: "Roster", written: Node, folder: Path) -> None:
+    def adopt(self, used: "Roster", written: YamlNode, folder: Path) -> None:
         """`folder` leads from this file to the used one, whose tools' files are relative to itself."""
         self.incomplete |= used.incomplete
         self.servers |= used.servers
@@ -47,7 +47,7 @@ class Roster:
         for name, node in teams.items():
             self._named(name, node, "team")
 
-    def member(self, node: Node, wanted: str = "member") -> Agent | Team:
+    def member(self, node: YamlNode, wanted: str = "member") -> Agent | Team:
         """The one that an id names, or that is written in place."""
         if isinstance(node.value, dict):
             return self._team(node, "") if wanted == "team" or "members" in node.value else self._agent(node, "")
@@ -56,7 +56,7 @@ class Roster:
             return Agent()
         return self._named(node.text, node, wanted)
 
-    def agent(self, node: Node) -> Agent:
+    def agent(self, node: YamlNode) -> Agent:
         member = self.member(node, "agent")
         if isinstance(member, Agent):
             return member
@@ -78,7 +78,7 @@ class Roster:
                 workers["agent"] = member
         return workers
 
-    def _named(self, name: str, node: Node, wanted: str) -> Agent | Team:
+    def _named(self, name: str, node: YamlNode, wanted: str) -> Agent | Team:
         if name in self._reading:
             chain = " -> ".join([*filter(None, self._reading[self._reading.index(name) :]), name])
             self._findings.error(node.at, f"These teams form a cycle: {chain}. A team cannot be its own member.")
@@ -99,7 +99,7 @@ class Roster:
             self._findings.error(node.at, f"Unknown {wanted} `{name}`. {hint}")
         return Agent(id=name)
 
-    def _agent(self, node: Node, name: str) -> Agent:
+    def _agent(self, node: YamlNode, name: str) -> Agent:
         if not isinstance(node.value, dict) and not node.is_null:
             self._findings.error(node.head, _not_an_agent(name, node))
             return Agent(id=name)
@@ -107,7 +107,7 @@ class Roster:
         entries = self._reader.known(self._reader.entries(node), keys_of(Agent), where)
         return self._reader.build(Agent, node, entries, id=name)
 
-    def _team(self, node: Node, name: str) -> Team:
+    def _team(self, node: YamlNode, name: str) -> Team:
         where = f"in the team `{name}`" if name else "in a team"
         entries = self._reader.known(self._reader.entries(node), TEAM_KEYS, where)
         if (direct := entries.pop("respond_directly", None)) and direct.switch is None:
@@ -125,7 +125,7 @@ class Roster:
         self._reading.pop()
         return self._reader.build(Team, node, entries, id=name, members=members, leader=led_by)
 
-    def _members(self, listed: Node | None) -> list[Agent | Team]:
+    def _members(self, listed: YamlNode | None) -> list[Agent | Team]:
         members: list[Agent | Team] = []
         size = 0
         for item in listed.items if listed else []:
@@ -141,7 +141,7 @@ class Roster:
         return members
 
 
-def _not_an_agent(name: str, node: Node) -> str:
+def _not_an_agent(name: str, node: YamlNode) -> str:
     if name in keys_of(Agent):
         return f"`{name}` stands where an agent's id goes. Indent it under an id, such as `writer:`."
     if name in FLOW:

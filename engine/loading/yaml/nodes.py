@@ -15,8 +15,8 @@ _ANY_NUMBER = re.compile(r"[+-]?([0-9]{1,18}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]
 
 
 @dataclass(slots=True)
-class Node:
-    value: "str | list[Node] | dict[str, Node]"
+class YamlNode:
+    value: "str | list[YamlNode] | dict[str, YamlNode]"
     at: Position
     # Written without quotes, so it may be a number, a boolean or null.
     plain: bool = False
@@ -43,12 +43,12 @@ class Node:
         return (_BOOLEANS | _SWITCHES).get(self.text.lower())
 
     @property
-    def entries(self) -> "dict[str, Node]":
+    def entries(self) -> "dict[str, YamlNode]":
         """A copy, since an alias may share the map. Empty for anything else."""
         return dict(self.value) if isinstance(self.value, dict) else {}
 
     @property
-    def items(self) -> "list[Node]":
+    def items(self) -> "list[YamlNode]":
         """One value stands for a list of one."""
         return list(self.value) if isinstance(self.value, list) else [] if self.is_null else [self]
 
@@ -59,7 +59,7 @@ class Node:
             return "nothing" if self.is_null else repr(shorten(self.value, 40))
         return "a map" if isinstance(self.value, dict) else "a list"
 
-    def holding(self, value: "str | list[Node] | dict[str, Node]") -> "Node":
+    def holding(self, value: "str | list[YamlNode] | dict[str, YamlNode]") -> "YamlNode":
         """Another value at the same spot."""
         return replace(self, value=value, plain=False)
 
@@ -107,4 +107,4 @@ class Node:
         return self.settings()
 
 
-Entries = dict[str, Node]
+Entries = dict[str, YamlNode]

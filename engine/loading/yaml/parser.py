@@ -10,7 +10,7 @@ import yaml
 from flowdeck.engine.base.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, problem_at
 from flowdeck.engine.loading.yaml.commas import with_text_rejoined
-from flowdeck.engine.loading.yaml.nodes import Node
+from flowdeck.engine.loading.yaml.nodes import YamlNode
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
@@ -25,7 +25,7 @@ _OPENS_BLOCK = re.compile(r": +[|>][+-]? *$")
 _CUT_BY_COMMENT = re.compile(r" #\w")
 
 
-def parse_yaml(text: str, file: str, findings: Findings) -> Node:
+def parse_yaml(text: str, file: str, findings: Findings) -> YamlNode:
     """Raises FlowError if the text cannot be read to its end. Lesser faults go to `findings`."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     builder = _Builder(file, text.split("\n"), findings)
@@ -50,7 +50,7 @@ def _indented_with(character: str) -> str:
 
 @dataclass
 class _Anchor:
-    node: Node
+    node: YamlNode
     values: int
     chars: int
     height: int
@@ -62,7 +62,7 @@ class _Builder:
         self._anchors: dict[str, _Anchor] = {}
         self._values = self._chars = self._deepest = 0
 
-    def document(self, events: Iterator[Any]) -> Node:
+    def document(self, events: Iterator[Any]) -> YamlNode:
         found = None
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -70,12 +70,12 @@ class _Builder:
                 if found and not node.is_null:
                     raise _refusal(self._at(event.start_mark), "A second document starts here. Keep one flow a file.")
                 found = found if node.is_null else node
-        return found or Node("", Position(self._file, lines=self._lines), plain=True)
+        return found or YamlNode("", Position(self._file, lines=self._lines), plain=True)
 
     def _at(self, mark: Any) -> Position:
         return Position(self._file, min(mark.line + 1, len(self._lines)), mark.column + 1, self._lines)
 
-    def _node(self, event: Any, events: Iterator[Any], depth: int) -> Node:
+    def _node(self, event: Any, events: Iterator[Any], depth: int) -> YamlNode:
         at = self._at(event.start_mark)
         if isinstance(event, yaml.AliasEvent):
             if not (anchor := self._anchors.get(str(event.anchor))):
@@ -90,7 +90,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, at)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Node(list(self._children(events, depth)), at)
+            node = YamlNode(list(self._children(events, depth)), at)
         else:
             node = self._map(events, at, depth, flow_style=event.flow_style)
         if event.anchor:
@@ -110,7 +110,7 @@ class _Builder:
             most = f"{MAX_YAML_VALUES:,} values and {MAX_YAML_CHARS:,} characters"
             raise _refusal(at, f"The file is too large: with its aliases expanded it can hold {most} at most.")
 
-    def _scalar(self, event: Any, at: Position) -> Node:
+    def _scalar(self, event: Any, at: Position) -> YamlNode:
         bare = not event.style
         if bare and event.value[:1].isspace() and _ODD_INDENT.match(at.source_line):
             raise _refusal(at, _indented_with(event.value[0]))
@@ -118,19 +118,19 @@ class _Builder:
             end = self._at(event.end_mark)
             if _CUT_BY_COMMENT.match(end.source_line, end.column - 1):
                 self._findings.warn(end.onto("#"), "From # on this is a comment. To keep it, put the text in quotes.")
-        return Node(event.value, at, plain=bare and not (event.tag or "").endswith((":str", "!")))
+        return YamlNode(event.value, at, plain=bare and not (event.tag or "").endswith((":str", "!")))
 
-    def _children(self, events: Iterator[Any], depth: int) -> Iterator[Node]:
+    def _children(self, events: Iterator[Any], depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(events), yaml.CollectionEndEvent):
             yield self._node(event, events, depth + 1)
 
-    def _map(self, events: Iterator[Any], at: Position, depth: int, *, flow_style: bool) -> Node:
+    def _map(self, events: Iterator[Any], at: Position, depth: int, *, flow_style: bool) -> YamlNode:
         children = list(self._children(events, depth))
         # To YAML an unquoted {{name}} is a map whose key is a map.
         if flow_style and (placeholder := _BARE_PLACEHOLDER.match(at.source_line, at.column - 1)):
-            return Node(placeholder[0], at)
-        merged: dict[str, Node] = {}
-        entries: dict[str, Node] = {}
+            return YamlNode(placeholder[0], at)
+        merged: dict[str, YamlNode] = {}
+        entries: dict[str, YamlNode] = {}
         pairs = zip(children[::2], children[1::2], strict=True)
         for key, value in with_text_rejoined(pairs, self._findings) if flow_style else pairs:
             if not isinstance(key.value, str):
@@ -146,7 +146,7 @@ class _Builder:
             else:
                 value.key, value.key_at = key.value, key.at
                 entries[key.value] = value
-        return Node(merged | entries, at)
+        return YamlNode(merged | entries, at)
 
     def _odd_space_before(self, at: Position) -> Position | None:
         for number in range(at.line, max(at.line - 3, 0), -1):

@@ -14,7 +14,7 @@ from flowdeck.engine.flow.gates import Choose, Gate
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Findings, sentence
 from flowdeck.engine.loading.yaml.keys import SYNONYMS, keys_of
-from flowdeck.engine.loading.yaml.nodes import Entries, Node
+from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
 
 P = TypeVar("P", bound=Part)
 
@@ -36,17 +36,17 @@ class PartReader:
         # Whether a key that is not a slip for a known one only warns.
         self._lenient = lenient
 
-    def entries(self, node: Node | None, what: str = "") -> Entries:
+    def entries(self, node: YamlNode | None, what: str = "") -> Entries:
         if node and not isinstance(node.value, dict) and not node.is_null:
             self.misfit(node, "a map of keys and values", what)
         return node.entries if node else {}
 
-    def text(self, node: Node) -> str:
+    def text(self, node: YamlNode) -> str:
         if not node.text:
             self.misfit(node, "text")
         return node.text
 
-    def misfit(self, node: Node, wanted: str, what: str = "") -> None:
+    def misfit(self, node: YamlNode, wanted: str, what: str = "") -> None:
         subject = what or (f"`{node.key}`" if node.key else "This")
         hint = " Put quotes around it." if wanted == "text" and not isinstance(node.value, str) else ""
         self.findings.error(
@@ -66,7 +66,7 @@ class PartReader:
                 self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}")
         return {key: node for key, node in entries.items() if key in keys}
 
-    def part(self, model: type[P], node: Node) -> P | None:
+    def part(self, model: type[P], node: YamlNode) -> P | None:
         """A model whose keys are its fields, such as a model's settings or a gate."""
         if issubclass(model, Gate) and node.switch is not None:
             return self.build(model, node, {}) if node.switch else None
@@ -77,7 +77,7 @@ class PartReader:
         entries = self.known(self.entries(node), keys_of(model), f"in `{node.key}`" if node.key else "in this entry")
         return self.build(model, node, entries, **(self._input_values(entries) if model is Input else {}))
 
-    def build(self, model: type[P], node: Node, entries: Entries, /, **ready: Any) -> P:
+    def build(self, model: type[P], node: YamlNode, entries: Entries, /, **ready: Any) -> P:
         """`entries` is by field. `ready` holds the fields that the caller has read itself."""
         values: dict[str, Any] = {}
         for field, written in entries.items():
@@ -97,9 +97,9 @@ class PartReader:
             unread = any(name not in values and not written.is_null for name, written in entries.items())
             if not isinstance(error["input"], Part) and (field in values or not unread):
                 self._report(error, entries.get(field), node)
-        return _stand_in(model, {key: value for key, value in values.items() if key not in faults or key in ready})
+        return _stub(model, {key: value for key, value in values.items() if key not in faults or key in ready})
 
-    def _value(self, model: type[Part], field: str, node: Node) -> Any:
+    def _value(self, model: type[Part], field: str, node: YamlNode) -> Any:
         """Ellipsis for a value of the wrong shape."""
         if field in ("variables", "values"):
             return {name: value.data(self.findings) for name, value in self.entries(node).items()}
@@ -119,7 +119,7 @@ class PartReader:
             return {key: value for key, item in entries.items() if (value := self._one(inner, item)) is not ...}
         return self._one(inner, node)
 
-    def _one(self, model: type[Part] | None, node: Node) -> Any:
+    def _one(self, model: type[Part] | None, node: YamlNode) -> Any:
         if model:
             return self.part(model, node)
         # Text, which validation turns into a number or a boolean where the field is one.
@@ -132,7 +132,7 @@ class PartReader:
         """A declared type, or else the choices, say how a default is meant."""
         declared = entries["type"].text if "type" in entries else ""
 
-        def read(node: Node, doubts: Findings | None) -> Any:
+        def read(node: YamlNode, doubts: Findings | None) -> Any:
             if declared in ("string", "str", "text") and node.text:
                 return node.text
             return node.settings() if declared and node.text else node.data(doubts)
@@ -144,7 +144,7 @@ class PartReader:
             values["default"] = read(default, None if choices else self.findings)
         return values
 
-    def _report(self, error: ErrorDetails, written: Node | None, owner: Node) -> None:
+    def _report(self, error: ErrorDetails, written: YamlNode | None, owner: YamlNode) -> None:
         kind, context = error["type"], error.get("ctx", {})
         if kind == "value_error":
             self.findings.error(written.at if written else owner.head, sentence(str(context["error"])))
@@ -190,7 +190,7 @@ def _shape_of(model: type[Part], field: str) -> tuple[type | None, type[Part] | 
     return container, inner
 
 
-def _stand_in(model: type[P], values: Mapping[str, Any]) -> P:
+def _stub(model: type[P], values: Mapping[str, Any]) -> P:
     """What is left of a faulty part. It never runs, but the checks can still look at it and inside it."""
     blanks: dict[str, Any] = {
         name: (_shape_of(model, name)[0] or str)() for name, about in model.model_fields.items() if about.is_required()

@@ -11,7 +11,7 @@ from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.loading.praisonai.translator import Translator
 from flowdeck.engine.loading.yaml.keys import BODIES, COMMON, GATE, KINDS, STEP, TASK
 from flowdeck.engine.loading.yaml.members import Roster
-from flowdeck.engine.loading.yaml.nodes import Entries, Node
+from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
 from flowdeck.engine.loading.yaml.parts import PartReader, advice_on
 
 YAML_MAX_ITERATIONS = 5
@@ -28,14 +28,14 @@ class StepReader:
         reader: PartReader,
         roster: Roster,
         translator: Translator,
-        include: Callable[[Node, int], AgentFlow | None],
+        include: Callable[[YamlNode, int], AgentFlow | None],
         depth: int,
     ) -> None:
         self._reader, self._findings = reader, reader.findings
         self._roster, self._translator, self._load_included = roster, translator, include
         self._depth = depth
 
-    def steps(self, node: Node | None) -> list[BaseStep]:
+    def steps(self, node: YamlNode | None) -> list[BaseStep]:
         if node and self._depth > MAX_STEP_DEPTH:
             self._findings.error(node.head, TOO_DEEP)
             return [Unreadable()]
@@ -44,7 +44,7 @@ class StepReader:
         self._depth -= 1
         return steps
 
-    def _step(self, node: Node) -> BaseStep:
+    def _step(self, node: YamlNode) -> BaseStep:
         if node.text:
             step: BaseStep = to_step(self._roster.member(node, "agent or team"))
             return step
@@ -66,7 +66,7 @@ class StepReader:
             return self._no_one_kind(node, entries, kinds)
         kind = kinds[0]
         beside = self._beside(kind, entries)
-        read: Callable[[Node, Node, Entries], BaseStep] = getattr(self, f"_read_{KINDS[kind].model.kind}")
+        read: Callable[[YamlNode, YamlNode, Entries], BaseStep] = getattr(self, f"_read_{KINDS[kind].model.kind}")
         return read(node, entries[kind], beside)
 
     def _beside(self, kind: str, entries: Entries) -> Entries:
@@ -81,7 +81,7 @@ class StepReader:
         )
         return {key: node for key, node in known.items() if key != kind or KINDS[kind].model is Step}
 
-    def _no_one_kind(self, node: Node, entries: Entries, kinds: list[str]) -> BaseStep:
+    def _no_one_kind(self, node: YamlNode, entries: Entries, kinds: list[str]) -> BaseStep:
         unknown = [key for key in entries if key not in STEP]
         if kinds:
             message = f"A step is of one kind, and this one has `{kinds[0]}` and `{kinds[1]}`. Make them two steps."
@@ -96,20 +96,20 @@ class StepReader:
         name, variable = (entries[key].text if key in entries else "" for key in ("name", "output_variable"))
         return Unreadable(name=name, output_variable=variable)
 
-    def _inside(self, kind: str, value: Node) -> Entries:
+    def _inside(self, kind: str, value: YamlNode) -> Entries:
         return self._reader.known(self._reader.entries(value), KINDS[kind].inside, f"in `{kind}`")
 
-    def _read_step(self, node: Node, _: Node, entries: Entries) -> BaseStep:
+    def _read_step(self, node: YamlNode, _: YamlNode, entries: Entries) -> BaseStep:
         worker = self._roster.worker(entries)
         return self._reader.build(Step, node, _as_fields(entries), **worker)
 
-    def _read_shell(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_shell(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         return self._reader.build(Shell, node, entries | {"command": value})
 
-    def _read_set(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_set(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         return self._reader.build(Set, node, entries | {"values": value})
 
-    def _read_stop(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_stop(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         if value.switch is False:
             self._findings.error(
                 value.at, "`stop: false` would still stop. Take the step out, or give it a `condition`."
@@ -118,12 +118,12 @@ class StepReader:
             entries["status" if value.text in _STATUSES else "message"] = value
         return self._reader.build(Stop, node, entries | ({} if value.text else self._inside("stop", value)))
 
-    def _read_steps(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_steps(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         return self._reader.build(KINDS[value.key].model, node, entries | {"steps": value}, steps=self.steps(value))
 
     _read_parallel = _read_steps
 
-    def _read_route(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_route(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         ready: dict[str, Any] = {"routes": {key: self.steps(to) for key, to in self._reader.entries(value).items()}}
         for key, branch in value.entries.items():
             if key.lower() in ("default", "else", "otherwise") and "default" not in value.entries:
@@ -132,7 +132,7 @@ class StepReader:
             ready["decide"] = self._roster.agent(entries["decide"])
         return self._reader.build(Route, node, entries | {"routes": value}, **ready)
 
-    def _read_if(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_if(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         if condition := entries.pop("condition", None):
             self._findings.error(condition.head, "`condition` does not go beside `if`. Indent it under `if`.")
         inside = {"condition": value} if value.text else self._inside("if", value)
@@ -143,7 +143,7 @@ class StepReader:
             If, node, entries | ({"condition": condition} if condition else {}) | inside, **branches
         )
 
-    def _read_loop(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_loop(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         inside = self._inside("loop", value)
         own = {inside["var_name"].text if "var_name" in inside else "item", "loop_index"}
         # A key that reads the item can only be meant for each item.
@@ -151,13 +151,15 @@ class StepReader:
         body = self._body(node, value, inside, entries, each)
         return self._reader.build(Loop, node, entries | inside, steps=body)
 
-    def _read_repeat(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_repeat(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         inside = self._inside("repeat", value)
         inside.setdefault("max_iterations", value.holding(str(YAML_MAX_ITERATIONS)))
         body = self._body(node, value, inside, entries, [])
         return self._reader.build(Repeat, node, entries | inside, steps=body)
 
-    def _body(self, node: Node, value: Node, inside: Entries, entries: Entries, each: list[str]) -> list[BaseStep]:
+    def _body(
+        self, node: YamlNode, value: YamlNode, inside: Entries, entries: Entries, each: list[str]
+    ) -> list[BaseStep]:
         """Takes the keys of the body out of `entries`."""
         own = (*COMMON, *KINDS[value.key].beside)
         beside = {key: entries.pop(key) for key in list(entries) if key not in own or key in each}
@@ -176,7 +178,7 @@ class StepReader:
             return self.steps(beside["steps"])
         return self.steps(inside.get("steps") if "steps" not in beside and "steps" in inside else node.holding(beside))
 
-    def _read_include(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_include(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         if isinstance(value.value, dict):
             entries |= self._inside("include", value)
             if "recipe" not in entries:
@@ -185,7 +187,7 @@ class StepReader:
         flow = self._load_included(written, self._depth) if written and self._reader.text(written) else None
         return self._reader.build(Include, node, entries, workflow=flow or AgentFlow(steps=[Unreadable()]))
 
-    def _read_review(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_review(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         kind = value.key
         if value.switch is False:
             self._findings.error(value.at, f"`{kind}: false` is not a step. Take it out, or give it a `when`.")
@@ -197,7 +199,7 @@ class StepReader:
 
     _read_approve = _read_ask = _read_review
 
-    def _read_tasks(self, node: Node, value: Node, entries: Entries) -> BaseStep:
+    def _read_tasks(self, node: YamlNode, value: YamlNode, entries: Entries) -> BaseStep:
         if isinstance(value.value, list):
             named = [(f"task_{number}", task) for number, task in enumerate(value.value, 1)]
         else:
@@ -206,7 +208,7 @@ class StepReader:
         agents = [self._roster.agent(agent) for agent in entries["agents"].items] if "agents" in entries else []
         return self._reader.build(AgentTeam, node, entries | {"tasks": value}, tasks=tasks, agents=agents)
 
-    def _task(self, name: str, node: Node) -> Task:
+    def _task(self, name: str, node: YamlNode) -> Task:
         entries = self._reader.known(self._translator.task(self._reader.entries(node, "A task")), TASK, "in a task")
         # In a map the key is the name, since that is what other tasks point to.
         if "name" in entries and node.key and entries["name"].text != name:
@@ -234,5 +236,5 @@ def _as_fields(entries: Entries) -> Entries:
     return {"executor" if key == "function" else key: node for key, node in entries.items()}
 
 
-def _names_in(node: Node) -> frozenset[str]:
+def _names_in(node: YamlNode) -> frozenset[str]:
     return parse_template(node.text).names().union(*map(_names_in, node.entries.values()))

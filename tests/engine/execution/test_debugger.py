@@ -6,7 +6,7 @@ import pytest
 from flowdeck.engine import load_flow
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import open_store
 from tests.support.yaml_flows import approved, lines, write
@@ -29,31 +29,33 @@ def steer():
         def send(*commands):
             for command in commands:
                 store.send(run_id, command)
-            return asyncio.run(see_through(store, run_id))
+            return asyncio.run(run_in_foreground(store, run_id))
 
         yield send
 
 
 def test_a_paused_run_advances_one_step_at_a_time(steer):
-    view = steer(ev.Steered(action="pause"))
+    view = steer(ev.DebuggerCommand(action="pause"))
     assert (view.status, view.held, lines()) == ("paused", {"a"}, [])
 
-    assert (steer(ev.Steered(action="step")).held, lines()) == ({"each"}, ["a old"])
-    assert steer(ev.Steered(action="step")).held == {"each/1/b"}
-    assert (steer(ev.Steered(action="step")).held, lines()) == ({"each/2/b"}, ["a old", "b old"])
-    assert steer(ev.Steered(action="continue")).status == "waiting"
+    assert (steer(ev.DebuggerCommand(action="step")).held, lines()) == ({"each"}, ["a old"])
+    assert steer(ev.DebuggerCommand(action="step")).held == {"each/1/b"}
+    assert (steer(ev.DebuggerCommand(action="step")).held, lines()) == ({"each/2/b"}, ["a old", "b old"])
+    assert steer(ev.DebuggerCommand(action="continue")).status == "waiting"
 
 
 def test_a_breakpoint_holds_its_step_each_time_until_it_is_cleared(steer):
     assert steer(ev.BreakpointSet(plan="each/b")).held == {"each/1/b"}
-    assert steer(ev.Steered(action="continue")).held == {"each/2/b"}
-    assert steer(ev.BreakpointSet(plan="each/b", enabled=False), ev.Steered(action="continue")).status == "waiting"
+    assert steer(ev.DebuggerCommand(action="continue")).held == {"each/2/b"}
+    assert (
+        steer(ev.BreakpointSet(plan="each/b", enabled=False), ev.DebuggerCommand(action="continue")).status == "waiting"
+    )
 
 
 def test_an_edited_variable_applies_from_there_on_in_every_replay(steer):
     steer(ev.BreakpointSet(plan="each/b"))
-    steer(ev.Steered(action="continue"))
-    view = steer(ev.VariableEdited(name="word", value="new"), ev.Steered(action="continue"))
+    steer(ev.DebuggerCommand(action="continue"))
+    view = steer(ev.VariableEdited(name="word", value="new"), ev.DebuggerCommand(action="continue"))
 
     result = approved(RunResult.of(view))
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 from flowdeck.engine import Agent, AgentFlow, Step, Team, approve, reject
 from flowdeck.engine.journal.events import Options, Streamed
-from flowdeck.engine.runner.foreground import see_through
+from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import open_store
 from tests.support.scripted import play, view_of
@@ -41,5 +41,5 @@ async def test_a_paced_reply_streams_before_it_ends():
         run_id = create_run(
             store, flow, Launch("x", options=Options(script={"replies": {"writer": text}, "pace": 900}))
         )
-        view = await see_through(store, run_id, flow=flow, listener=listen)
+        view = await run_in_foreground(store, run_id, flow=flow, listener=listen)
     assert streamed and text.startswith("".join(streamed)) and view.stopped.output == text

@@ -38,10 +38,10 @@ class Controls:
         self._app.push_screen(ReviewDialog(self._view.id, pause.id))
 
     def pause(self) -> None:
-        self._steer(ev.Steered(action="continue" if self._view.paused else "pause"))
+        self._steer(ev.DebuggerCommand(action="continue" if self._view.paused else "pause"))
 
     def step(self) -> None:
-        self._steer(ev.Steered(action="step"))
+        self._steer(ev.DebuggerCommand(action="step"))
 
     def breakpoint(self) -> None:
         self._require_unfinished()
@@ -119,7 +119,7 @@ class Controls:
             "Cancel this run? It cannot be resumed, but a rerun reuses what has finished.", "Cancel it", cancel, "error"
         )
 
-    def _steer(self, command: ev.Steered) -> None:
+    def _steer(self, command: ev.DebuggerCommand) -> None:
         self._require_unfinished()
         if self._feed.status in _STOPPED:
             raise NotNowError("The run has stopped. Press u to resume it.")
