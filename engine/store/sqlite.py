@@ -59,7 +59,7 @@ class SqliteStore:
             self._locks.mkdir(mode=0o700, exist_ok=True)
             if not self._path.exists():
                 self._path.touch(mode=0o600)
-            self._db = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._prepare()
 
     def create(self, run_id: str, created: ev.RunCreated) -> None:
