@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from flowdeck.engine.agents.conversation import Conversation
 from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, Strategy
 from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.agents.tool_calls import refuse, tool_offers
@@ -17,6 +18,8 @@ from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import LLM, Agent
+from flowdeck.engine.journal.messages import Message, Part, Reasoning, RecordedReply, Text, ToolCall, ToolResult
+from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
 from flowdeck.engine.models.choice import choose_llm
 
@@ -36,27 +39,28 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
     strategy = strategy or Strategy(frame)
     offers = {offer.name: offer for offer in (*await tool_offers(frame, agent, strategy), *strategy.offers())}
     system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
-    history = frame.scope.histories.get(agent.id, []) if agent.history else []
-    asked = {"role": "user", "content": assignment.prompt + _shape_note(assignment.output_type)}
-    messages: list[Data] = [{"role": "system", "content": system}, *history, asked]
+    history = frame.scope.histories.get(agent.id) if agent.history else None
+    task = Message.of("user", assignment.prompt + _schema_note(assignment.output_type))
+    conversation = Conversation(system, history, task)
+    messages = conversation.messages
     llm = choose_llm(frame.run.options, agent.llm, assignment.inherited, frame.flow.model)
     tools = [offer.specification for offer in offers.values()]
-    number, recorded, cap = 0, 0, None
+    number, cap = 0, None
     while True:
         number += 1
         stub = (strategy.stub(number) or _stub(assignment)) if frame.run.script else None
         request = ModelRequest(
             llm, list(messages), tools, script_keys=(frame.address, *assignment.script_keys), stub=stub
         )
-        reply = await Turn(frame, number, request, assignment.output_type, recorded).take()
-        recorded = len(messages)
+        reply = await Turn(frame, number, request, assignment.output_type, conversation).take()
+        conversation.mark_recorded()
         answer: Data = UNSET
         if reply["tool_calls"]:
             if not cap or all(call["name"] == strategy.answering_tool for call in reply["tool_calls"]):
                 messages += await _run_calls(reply, offers, strategy)
                 answer = strategy.answer_from_calls()
         elif objection := strategy.objection():
-            messages += [{"role": "assistant", "content": reply["text"]}, {"role": "user", "content": objection}]
+            messages += [_assistant_message(reply, []), Message.of("user", objection)]
         else:
             answer = reply["value"] if assignment.output_type else reply["text"]
         if answer is not UNSET:
@@ -65,16 +69,15 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
             raise RunEnded("limit", f"{frame.address}: reached {cap}, and {strategy.left_undone()}")
         if cap := strategy.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
             frame.warn(f"reached {cap}, so the model had one last turn to answer")
-            notice = f"\n\n[You have reached {cap}. Call no more tools: give your final answer now.]"
-            messages[-1] = messages[-1] | {"content": messages[-1]["content"] + notice}
+            messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))
     if agent.history:
-        said = {"role": "assistant", "content": reply["text"] or json.dumps(answer)}
-        frame.scope.histories = {**frame.scope.histories, agent.id: [*history, asked, said]}
+        history = conversation.history_after(reply["text"] or json.dumps(answer), frame.address)
+        frame.scope.histories = {**frame.scope.histories, agent.id: history}
     return answer
 
 
-async def _run_calls(reply: dict[str, Data], offers: dict[str, OfferedTool], strategy: Strategy) -> list[Data]:
-    """The assistant's message and each call's result. Calls are accepted in order before any runs."""
+async def _run_calls(reply: RecordedReply, offers: dict[str, OfferedTool], strategy: Strategy) -> list[Message]:
+    """Runs a turn's calls, and gives the assistant's message and each result. All are accepted before any runs."""
     calls, jobs = [], []
     for call in reply["tool_calls"]:
         arguments: Data = {}
@@ -85,52 +88,54 @@ async def _run_calls(reply: dict[str, Data], offers: dict[str, OfferedTool], str
             jobs.append(refuse(strategy.child(call["name"][:64] or "unnamed"), call, str(error)))
         # Providers refuse a history that holds arguments which are not JSON, or a name that no tool could have.
         name = call["name"] if call["name"] in offers else re.sub(r"[^\w-]", "_", call["name"], flags=re.A)[:64]
-        function = {"name": name or "unnamed", "arguments": json.dumps(arguments, ensure_ascii=False)}
-        calls.append({"id": call["id"], "type": "function", "function": function})
+        calls.append(ToolCall(call["id"], name or "unnamed", json.dumps(arguments, ensure_ascii=False)))
     results = await strategy.run_jobs(jobs)
-    answers = [
-        {"role": "tool", "tool_call_id": call["id"], "content": result}
-        for call, result in zip(calls, results, strict=True)
-    ]
-    return [{"role": "assistant", "content": reply["text"] or None, "tool_calls": calls}, *answers]
+    answers = [Message("tool", (ToolResult(call.id, result),)) for call, result in zip(calls, results, strict=True)]
+    return [_assistant_message(reply, calls), *answers]
+
+
+def _assistant_message(reply: RecordedReply, calls: list[ToolCall]) -> Message:
+    parts: list[Part] = []
+    if reply["reasoning"] or "state" in reply:
+        parts.append(Reasoning(reply["reasoning"], reply["model"], reply.get("state")))
+    if reply["text"]:
+        parts.append(Text(reply["text"]))
+    return Message("assistant", (*parts, *calls))
 
 
 def _parse_arguments(text: str) -> dict[str, Data]:
     try:
         arguments = to_data(json.loads(text.strip() or "{}"))
     except (ValueError, RecursionError) as error:
-        raise BadCallError(f"the arguments are not valid JSON ({error}). Send one whole JSON object") from error
+        raise BadCallError(prompts.ARGUMENTS_NOT_JSON.format(error=error)) from error
     if not isinstance(arguments, dict):
-        raise BadCallError("the arguments must be a JSON object")
+        raise BadCallError(prompts.ARGUMENTS_NOT_OBJECT)
     return arguments
 
 
 def _accept(name: str, arguments: dict[str, Data], offers: dict[str, OfferedTool]) -> PendingCall:
     if name not in offers:
-        raise BadCallError(f"there is no tool {name!r}. The tools are: {', '.join(offers) or 'none'}")
+        raise BadCallError(prompts.NO_SUCH_TOOL.format(name=name, tools=", ".join(offers) or "none"))
     if problem := schema_problem(arguments, offers[name].parameters):
-        raise BadCallError(f"bad arguments for {name}: {problem}")
+        raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
     return offers[name].accept(arguments)
 
 
 def _system_prompt(frame: Frame, agent: Agent) -> str:
-    role, goal = agent.role and f"Your role: {agent.role}", agent.goal and f"Your goal: {agent.goal}"
+    role = agent.role and prompts.ROLE.format(role=agent.role)
+    goal = agent.goal and prompts.GOAL.format(goal=agent.goal)
     parts = dict.fromkeys(part.strip() for part in (agent.backstory, agent.instructions, role, goal) if part.strip())
-    return "\n\n".join(map(frame.fill, parts)) or "You are a helpful assistant."
+    return "\n\n".join(map(frame.fill, parts)) or prompts.DEFAULT_SYSTEM
 
 
-def _shape_note(output_type: Any) -> str:
+def _schema_note(output_type: Any) -> str:
     if not output_type:
         return ""
-    return (
-        f"\n\nAnswer with only JSON that fits this schema:\n{json.dumps(json_schema(output_type), ensure_ascii=False)}"
-    )
+    return prompts.ANSWER_AS_JSON.format(schema=json.dumps(json_schema(output_type), ensure_ascii=False))
 
 
 def _stub(assignment: Assignment) -> Data:
-    script_key = next(filter(None, assignment.script_keys), "the model")
-    return (
-        {"json": sample_of(json_schema(assignment.output_type))}
-        if assignment.output_type
-        else f"[rehearsal reply of {script_key}]"
-    )
+    if assignment.output_type:
+        return {"json": sample_of(json_schema(assignment.output_type))}
+    name = next(filter(None, assignment.script_keys), "the model")
+    return f"[rehearsal reply of {name}]"

@@ -6,10 +6,13 @@ from flowdeck.engine.agents.agent_loop import Assignment, converse
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.flow.agents import Agent
+from flowdeck.engine.flow.agents import LLM, Agent
 from flowdeck.engine.flow.plan import Namer
+from flowdeck.engine.language import prompts
 
-MANAGER = Agent.model_construct(id="manager", name="manager", instructions="You manage a team and its work.")
+
+def manager_on(llm: LLM | None) -> Agent:
+    return Agent.model_construct(id="manager", name="manager", instructions=prompts.MANAGER, llm=llm)
 
 
 async def ask_for(frame: Frame, name: str, agent: Agent, request: str, output_type: Any) -> Data:

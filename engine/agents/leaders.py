@@ -15,6 +15,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Agent, Team
+from flowdeck.engine.language import prompts
 
 TEXT = {"type": "string"}
 
@@ -32,7 +33,7 @@ class Delegation:
     @property
     def report(self) -> str:
         if self.error is not None:
-            return f"Error: the member {self.member_id} failed and gave no answer. {self.error}"
+            return prompts.MEMBER_FAILED.format(member=self.member_id, reason=self.error)
         return as_text(self.answer)
 
 
@@ -41,7 +42,6 @@ def parameters(required: dict[str, Data], optional: dict[str, Data] | None = Non
 
 
 class Leader(Strategy):
-    method: str
     # Whether members answer in the team's stead, and so must give the shape that was asked of it.
     passes_output_type = False
 
@@ -56,9 +56,13 @@ class Leader(Strategy):
         self._this_turn: list[Delegation] = []
         self._earlier: list[Delegation] = []
 
+    def method(self) -> str:
+        """Tells the leader how to use its tools."""
+        raise NotImplementedError
+
     def briefing(self) -> str:
         roster = "".join(f"\n- {member_id}: {self._about(member)}" for member_id, member in self.members.items())
-        return f"You lead a team. {self.method}\nThe members, by id:{roster}"
+        return prompts.LEAD.format(method=self.method(), roster=roster)
 
     async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
         return await run_all(self.frame.strand, jobs, self.team.max_workers)
@@ -79,13 +83,16 @@ class Leader(Strategy):
 
     def spend(self, delegations: int = 1) -> None:
         if self._count + delegations > self.team.max_delegations:
-            raise BadCallError(f"that would go past max_delegations ({self.team.max_delegations}), so it did not run")
+            raise BadCallError(prompts.TOO_MANY_DELEGATIONS.format(most=self.team.max_delegations))
         self._count += delegations
 
     def prepare(self, member_id: str, task: str, given: str = "") -> Delegation:
         """`given` is further material that the member gets along with its task."""
         shared = self._earlier if self.team.share_member_interactions else []
-        parts = [f"Earlier, {done.member_id} was asked: {done.task}\nIt answered: {done.report}" for done in shared]
+        parts = [
+            prompts.EARLIER_DELEGATION.format(member=done.member_id, task=done.task, answer=done.report)
+            for done in shared
+        ]
         parts += [task if self.team.determine_input_for_members and task.strip() else self.assignment.prompt, given]
         frame = self.child(member_id)
         frame.scope = Scope(self.frame.scope)
@@ -119,18 +126,21 @@ class Leader(Strategy):
 
     def _about(self, member: Agent | Team) -> str:
         if isinstance(member, Team):
-            return self.frame.fill(member.description) or f"a team of {', '.join(dict(member.roster()))}"
+            return self.frame.fill(member.description) or prompts.MEMBER_TEAM.format(
+                members=", ".join(dict(member.roster()))
+            )
         said = [member.description or member.role, member.goal or member.instructions]
-        tools = f" Tools: {', '.join(use.name for use in member.tools)}." if member.tools else ""
+        tools = prompts.MEMBER_TOOLS.format(tools=", ".join(use.name for use in member.tools)) if member.tools else ""
         return shorten(self.frame.fill(". ".join(filter(None, said))), 300) + tools
 
 
 class CoordinatingLeader(Leader):
-    method = "Delegate work to members with delegate_task_to_member, then give the final answer yourself."
+    def method(self) -> str:
+        return prompts.COORDINATE
 
     def offers(self) -> list[OfferedTool]:
         arguments = parameters({"member_id": self.member_id, "task": TEXT})
-        return [OfferedTool("delegate_task_to_member", "Give a task to one member.", arguments, self._accept)]
+        return [OfferedTool("delegate_task_to_member", prompts.DELEGATE_TO_ONE, arguments, self._accept)]
 
     def _accept(self, arguments: dict[str, Data]) -> PendingCall:
         self.spend()
@@ -142,8 +152,10 @@ class CoordinatingLeader(Leader):
 
 
 class RoutingLeader(CoordinatingLeader):
-    method = "Hand the request to the one member who suits it best, with delegate_task_to_member."
     passes_output_type = True
+
+    def method(self) -> str:
+        return prompts.ROUTE
 
     def conclude(self, turn: list[Delegation]) -> Data:
         if not turn or any(delegation.error is not None for delegation in turn):
@@ -152,13 +164,12 @@ class RoutingLeader(CoordinatingLeader):
 
 
 class BroadcastLeader(Leader):
-    method = "Put the task to all members at once with delegate_task_to_members, then combine their answers."
+    def method(self) -> str:
+        return prompts.BROADCAST
 
     def offers(self) -> list[OfferedTool]:
         return [
-            OfferedTool(
-                "delegate_task_to_members", "Give one task to all members.", parameters({"task": TEXT}), self._accept
-            )
+            OfferedTool("delegate_task_to_members", prompts.DELEGATE_TO_ALL, parameters({"task": TEXT}), self._accept)
         ]
 
     def _accept(self, arguments: dict[str, Data]) -> PendingCall:

@@ -14,6 +14,7 @@ from flowdeck.engine.base.data import Data, digest, shorten
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Team
+from flowdeck.engine.language import prompts
 
 _TEXTS = {"type": "array", "items": TEXT}
 _STATUS = {"type": "string", "enum": ["pending", "in_progress", "completed", "failed"]}
@@ -40,14 +41,10 @@ class _Task:
         return "blocked" if waits else self.state
 
     def __str__(self) -> str:
-        return f"[{self.id}] {self.title} (status: {self.status})"
+        return prompts.TASK.format(id=self.id, title=self.title, status=self.status)
 
 
 class BoardLeader(Leader):
-    method = (
-        "Break the work into tasks with create_task, have members do them with execute_task or "
-        "execute_tasks_parallel, and end with mark_all_complete, whose summary is the final answer."
-    )
     answering_tool = "mark_all_complete"
 
     def __init__(
@@ -60,18 +57,21 @@ class BoardLeader(Leader):
         # It has asked to finish with tasks open, and has been told so.
         self._reminded = False
 
+    def method(self) -> str:
+        return prompts.BOARD
+
     def offers(self) -> list[OfferedTool]:
         task, member = {"task_id": TEXT}, self.member_id
         new = parameters({"title": TEXT}, {"description": TEXT, "assignee": member, "depends_on": _TEXTS})
         status = parameters(task | {"status": _STATUS}, {"result": TEXT})
         tools: list[tuple[str, str, Data, Callable[..., Awaitable[str]]]] = [
-            ("create_task", "Add a task. depends_on lists ids of earlier tasks.", new, self._create),
-            ("execute_task", "Have a member do a task.", parameters(task, {"member_id": member}), self._execute_one),
-            ("execute_tasks_parallel", "Do assigned tasks at once.", parameters({"task_ids": _TEXTS}), self._execute),
-            ("update_task_status", "Set a task's status by hand.", status, self._update),
-            ("list_tasks", "Show the board.", parameters({}), self._list),
-            ("add_task_note", "Add a note to a task.", parameters(task | {"note": TEXT}), self._add_note),
-            ("mark_all_complete", "Finish, with the final answer.", parameters({"summary": TEXT}), self._finish),
+            ("create_task", prompts.CREATE_TASK, new, self._create),
+            ("execute_task", prompts.EXECUTE_TASK, parameters(task, {"member_id": member}), self._execute_one),
+            ("execute_tasks_parallel", prompts.EXECUTE_TASKS, parameters({"task_ids": _TEXTS}), self._execute),
+            ("update_task_status", prompts.UPDATE_TASK, status, self._update),
+            ("list_tasks", prompts.LIST_TASKS, parameters({}), self._list),
+            ("add_task_note", prompts.NOTE_TASK, parameters(task | {"note": TEXT}), self._add_note),
+            ("mark_all_complete", prompts.FINISH_BOARD, parameters({"summary": TEXT}), self._finish),
         ]
         return [
             OfferedTool(name, about, schema, partial(self._accept, method)) for name, about, schema, method in tools
@@ -89,7 +89,7 @@ class BoardLeader(Leader):
     def objection(self) -> str | None:
         self._fail_if_any_failed()
         if not self._reminded and (left := self._with_status(*_OPEN)):
-            return f"These tasks are still open: {left}. Execute them, or close them with update_task_status."
+            return prompts.CLOSE_TASKS_FIRST.format(tasks=left)
         self._finish_up()
         return None
 
@@ -109,7 +109,7 @@ class BoardLeader(Leader):
             try:
                 return await method(arguments, strand)
             except BadCallError as error:
-                return f"Error: {error}."
+                return prompts.BAD_CALL.format(reason=error)
             finally:
                 self._show()
 
@@ -119,15 +119,15 @@ class BoardLeader(Leader):
         title = arguments["title"].strip()
         task_id = digest(title.casefold())[:8]
         if task_id in self._tasks:
-            return f"That task exists already: {self._tasks[task_id]}"
+            return prompts.TASK_EXISTS.format(task=self._tasks[task_id])
         named = arguments.get("depends_on", [])
         # A task can depend only on earlier ones, so this is the one circle that could be asked for.
         if any(name == task_id or name.strip().casefold() == title.casefold() for name in named):
-            raise BadCallError("a task cannot depend on itself; that is circular")
+            raise BadCallError(prompts.TASK_CIRCULAR)
         needs = [self._find(name) for name in named]
         task = _Task(task_id, title, arguments.get("description", ""), arguments.get("assignee", ""), needs)
         self._tasks[task_id] = task
-        return f"Task created: {task}"
+        return prompts.TASK_CREATED.format(task=task)
 
     async def _execute_one(self, arguments: dict[str, Data], strand: Strand) -> str:
         return await self._execute({"task_ids": [arguments["task_id"]]}, strand, arguments.get("member_id", ""))
@@ -137,18 +137,21 @@ class BoardLeader(Leader):
         for task in tasks:
             if task.status in ("blocked", "completed"):
                 needs = ", ".join(str(need) for need in task.depends_on if need.state != "completed")
-                raise BadCallError(f"{task} cannot run" + (f"; it waits for {needs}" if needs else " again"))
+                refusal = prompts.TASK_BLOCKED if needs else prompts.TASK_ALREADY_DONE
+                raise BadCallError(refusal.format(task=task, needs=needs))
             if not (member_id or task.assignee):
-                raise BadCallError(f"{task} has no assignee; use execute_task with a member_id")
+                raise BadCallError(prompts.TASK_UNASSIGNED.format(task=task))
         self.spend(len(tasks))
         jobs = [self._job_for(task, member_id or task.assignee) for task in tasks]
         self._show()
         reports = await run_all(strand, jobs, self.team.max_workers)
-        return "\n\n".join(reports) or "No task was named."
+        return "\n\n".join(reports) or prompts.NO_TASK_NAMED
 
     def _job_for(self, task: _Task, member_id: str) -> PendingCall:
         task.assignee, task.state = member_id, "in_progress"
-        given = [f"Result of {need.title}:\n{need.result}" for need in task.depends_on] + task.notes
+        given = [
+            prompts.TASK_RESULT.format(title=need.title, result=need.result) for need in task.depends_on
+        ] + task.notes
         text = f"{task.title}\n{task.description}" if task.description else task.title
         task.delegation = delegation = self.prepare(member_id, text, "\n\n".join(given))
 
@@ -163,26 +166,26 @@ class BoardLeader(Leader):
     async def _update(self, arguments: dict[str, Data], _: Strand) -> str:
         task = self._find(arguments["task_id"])
         task.state, task.result = arguments["status"], arguments.get("result", task.result)
-        return f"Task updated: {task}"
+        return prompts.TASK_UPDATED.format(task=task)
 
     async def _list(self, arguments: dict[str, Data], _: Strand) -> str:
         lines = []
         for task in self._tasks.values():
-            lines.append(f"{task} assignee: {task.assignee or 'none'}")
-            lines += [f"  depends on: {need.id}" for need in task.depends_on]
-            lines += [f"  result: {shorten(task.result, 200)}"] if task.result else []
-            lines += [f"  note: {note}" for note in task.notes[-3:]]
-        return "\n".join(lines) or "The board is empty."
+            lines.append(prompts.LISTED_TASK.format(task=task, assignee=task.assignee or "none"))
+            lines += [prompts.LISTED_DEPENDENCY.format(id=need.id) for need in task.depends_on]
+            lines += [prompts.LISTED_RESULT.format(result=shorten(task.result, 200))] if task.result else []
+            lines += [prompts.LISTED_NOTE.format(note=note) for note in task.notes[-3:]]
+        return "\n".join(lines) or prompts.BOARD_EMPTY
 
     async def _add_note(self, arguments: dict[str, Data], _: Strand) -> str:
         (task := self._find(arguments["task_id"])).notes.append(arguments["note"])
-        return f"Note added to {task}"
+        return prompts.TASK_NOTED.format(task=task)
 
     async def _finish(self, arguments: dict[str, Data], _: Strand) -> str:
         # A task that is blocked for good, by one that failed, is no reason to go on.
         if not self._reminded and (left := self._with_status("pending", "in_progress")):
             self._reminded = True
-            raise BadCallError(f"these tasks are still open: {left}")
+            raise BadCallError(prompts.TASKS_OPEN.format(tasks=left))
         try:
             self._summary = (
                 conform(arguments["summary"], self.assignment.output_type)
@@ -190,15 +193,15 @@ class BoardLeader(Leader):
                 else arguments["summary"]
             )
         except InvalidOutputError as misfit:
-            raise BadCallError(f"the summary must be JSON that fits the schema: {misfit}") from misfit
-        return "Done."
+            raise BadCallError(prompts.SUMMARY_INVALID.format(problem=misfit)) from misfit
+        return prompts.BOARD_DONE
 
     def _find(self, name: str) -> _Task:
         """By id, or by title."""
         task = self._tasks.get(name.strip(" []")) or self._tasks.get(digest(name.strip().casefold())[:8])
         if task is None:
             known = ", ".join(map(str, self._tasks.values())) or "none yet"
-            raise BadCallError(f"unknown task {name!r}. The tasks are: {known}")
+            raise BadCallError(prompts.TASK_UNKNOWN.format(name=name, tasks=known))
         return task
 
     def _with_status(self, *statuses: str) -> str:

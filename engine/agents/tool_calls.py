@@ -10,7 +10,7 @@ from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.effects import Effect, Outcome, perform, reusable_result, scripted
+from flowdeck.engine.execution.effects import Effect, Outcome, from_script, perform, reusable_result
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
@@ -21,6 +21,8 @@ from flowdeck.engine.execution.strands import Strand, time_limit
 from flowdeck.engine.flow.agents import Agent, ToolUse
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.journal.messages import RecordedCall
+from flowdeck.engine.language import prompts
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 
 _FIELD_TYPES = {"array": "list"}
@@ -42,11 +44,11 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
     ]
 
 
-def refuse(frame: Frame, call: dict[str, Data], reason: str) -> PendingCall:
+def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:
     async def job(_: Strand) -> str:
         frame.begin("tool", detail={"tool": call["name"], "arguments": call["arguments"]})
         frame.end("failed", error=reason, handled=True)
-        return f"Error: {reason}."
+        return prompts.BAD_CALL.format(reason=reason)
 
     return job
 
@@ -55,9 +57,7 @@ def fit_for_model(frame: Frame, text: str) -> str:
     if len(text) <= MAX_TOOL_RESULT_CHARS:
         return text
     frame.warn(f"its result of {len(text):,} characters was cut to {MAX_TOOL_RESULT_CHARS:,} for the model")
-    return (
-        f"{text[:MAX_TOOL_RESULT_CHARS]}\n[Cut short: the first {MAX_TOOL_RESULT_CHARS:,} of {len(text):,} characters.]"
-    )
+    return prompts.RESULT_CUT.format(text=text[:MAX_TOOL_RESULT_CHARS], kept=MAX_TOOL_RESULT_CHARS, total=len(text))
 
 
 async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], strand: Strand) -> str:
@@ -66,23 +66,28 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
     try:
         replay_failure(frame)
         allowed = await _confirmed(frame, tool, use, arguments)
-        result = await perform(frame, _effect(tool, use, allowed), partial(_run, frame, tool, use, allowed))
+        result = await perform(frame, _effect(frame, tool, use, allowed), partial(_run, frame, tool, use, allowed))
     except BaseException as ending:
         record_ending(frame, ending, handled=True)
         if isinstance(ending, StepFailed):
-            return fit_for_model(frame, f"Error: {str(ending).removeprefix(f'{frame.address}: ')}")
+            return fit_for_model(
+                frame, prompts.TOOL_FAILED.format(reason=str(ending).removeprefix(f"{frame.address}: "))
+            )
         if isinstance(ending, Rejected) and ending.address == frame.address:
-            return f"This call was refused and did not run ({ending})."
+            return prompts.TOOL_REFUSED.format(reason=ending)
         raise
     frame.end()
-    edited = "" if allowed == arguments else f"[A person changed the arguments to {as_text(allowed)}]\n"
-    return edited + fit_for_model(frame, as_text(result) or "(no output)")
+    edited = "" if allowed == arguments else prompts.ARGUMENTS_EDITED.format(arguments=as_text(allowed))
+    return edited + fit_for_model(frame, as_text(result) or prompts.NO_OUTPUT)
 
 
-def _effect(tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Effect:
+def _effect(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Effect:
     request = {"tool": tool.name, "arguments": arguments}
     repeatable = tool.read_only if use.idempotent is None else use.idempotent
-    return Effect("call", "tool", digest(request), request, repeatable, reusable=not tool.read_only, source=tool.source)
+    stub = from_script((f"tool {frame.address}", f"tool {tool.name}", tool.name), f"[rehearsal result of {tool.name}]")
+    return Effect(
+        "call", "tool", digest(request), stub, request, repeatable, reusable=not tool.read_only, source=tool.source
+    )
 
 
 async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> dict[str, Data]:
@@ -106,7 +111,7 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
 
     def carries(earlier: Answered) -> bool:
         return approvals.approved(earlier) and bool(
-            reusable_result(frame, _effect(tool, use, arguments | earlier.values))
+            reusable_result(frame, _effect(frame, tool, use, arguments | earlier.values))
         )
 
     answer = await ask(frame, question, carries)
@@ -126,9 +131,6 @@ def _fields(tool: Tool, arguments: dict[str, Data]) -> dict[str, FormField]:
 
 
 async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Outcome:
-    if frame.run.script:
-        script_keys = (f"tool {frame.address}", f"tool {tool.name}", tool.name)
-        return scripted(frame, script_keys, f"[rehearsal result of {tool.name}]")
     try:
         async with time_limit(frame.strand, use.timeout) as strand:
             context = ToolContext(

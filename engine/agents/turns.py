@@ -7,17 +7,21 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from flowdeck.engine.agents.conversation import Conversation, call_name
 from flowdeck.engine.agents.retries import Retries
 from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_attempts
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.scripted import Script
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import EffectEnded
+from flowdeck.engine.journal.messages import Message, RecordedReply
+from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Reply
 
 _SETTINGS = {"model", "temperature", "max_tokens", "top_p", "base_url", "options"}
@@ -29,27 +33,28 @@ class Turn:
     number: int
     request: ModelRequest
     output_type: Any
-    # How many of the messages earlier turns have already put in the journal.
-    recorded: int
+    conversation: Conversation
     _retry_after: float | None = None
+    # The request of the attempt that is under way.
+    _sent: ModelRequest = field(init=False)
 
-    async def take(self) -> dict[str, Data]:
-        """The reply: `text`, `reasoning`, `tool_calls`, `model`, and `value` if a shape was asked for."""
+    async def take(self) -> RecordedReply:
         frame, request = self.frame, self.request
         schema = json_schema(self.output_type) if self.output_type else None
-        fingerprint = digest([request.llm.model_dump(include=_SETTINGS), request.messages, schema])
+        chat = [message.as_chat() for message in request.messages]
+        fingerprint = digest([request.llm.model_dump(include=_SETTINGS), chat, schema])
         # Tools are described by code and servers as they are now, which must not make a resume pay twice.
-        effect = Effect(f"call-{self.number}", "model", fingerprint, source=digest(request.tools))
+        effect = Effect(call_name(self.number), "model", fingerprint, self._rehearse, source=digest(request.tools))
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:
-            sent = self._as_sent(llm, retries.misfit, schema)
-            effect.request = self._describe(sent)
+            sent = self._sent = self._as_sent(llm, retries.misfit, schema)
+            effect.request = self.conversation.describe(sent)
             effect.admission = partial(self._admitted, llm)
-            ended = await attempt(frame, effect, partial(self._send, sent), after_failure=True)
+            ended = await attempt(frame, effect, partial(self._send, frame.run.gateway, sent), after_failure=True)
             if ended.error is None:
                 self._warn_about(ended)
-                reply: dict[str, Data] = ended.result
+                reply: RecordedReply = ended.result
                 return reply
             retries.add(ended)
             await self._back_off(llm, ended.fault, retries)
@@ -58,17 +63,12 @@ class Turn:
     def _as_sent(self, llm: LLM, misfit: EffectEnded | None, schema: Data) -> ModelRequest:
         messages = self.request.messages
         if misfit:
-            repair = f"That reply is not valid: {misfit.result['misfit']}. Reply again with only the corrected JSON."
-            messages = [*messages, {"role": "assistant", "content": misfit.result["text"]}]
-            messages.append({"role": "user", "content": repair})
+            repair = prompts.REPAIR.format(problem=misfit.result["misfit"])
+            messages = [*messages, Message.of("assistant", misfit.result["text"]), Message.of("user", repair)]
         # Some servers cannot call tools while they hold a reply to a schema.
         return replace(
             self.request, llm=llm, messages=messages, schema=schema if misfit or not self.request.tools else None
         )
-
-    def _describe(self, sent: ModelRequest) -> dict[str, Data]:
-        about = {"model": sent.llm.model, "offset": self.recorded, "messages": sent.messages[self.recorded :]}
-        return about if self.recorded else about | {"tools": sent.tools, "schema": sent.schema}
 
     @asynccontextmanager
     async def _admitted(self, llm: LLM) -> AsyncIterator[None]:
@@ -77,9 +77,11 @@ class Turn:
                 await self.frame.run.throttle.wait_turn(llm, self._show_wait)
             yield
 
-    async def _send(self, sent: ModelRequest) -> Outcome:
+    async def _rehearse(self, script: Script) -> Outcome:
+        return await self._send(script, self._sent)
+
+    async def _send(self, model: Model, sent: ModelRequest) -> Outcome:
         run, name = self.frame.run, sent.llm.model
-        model: Model = run.script or run.gateway
         try:
             reply = await model.complete(sent, partial(run.journal.stream, self.frame.address))
         except ModelError as error:
@@ -128,8 +130,17 @@ class Turn:
             run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
 
 
-def _describe_reply(reply: Reply, llm: LLM) -> dict[str, Data]:
-    calls = [asdict(call) for call in reply.tool_calls]
-    about = {"text": reply.text, "reasoning": reply.reasoning, "tool_calls": calls, "model": llm.model}
-    marks = {"truncated": reply.truncated, "estimated": reply.estimated}
-    return about | {name: True for name, holds in marks.items() if holds}
+def _describe_reply(reply: Reply, llm: LLM) -> RecordedReply:
+    recorded: RecordedReply = {
+        "text": reply.text,
+        "reasoning": reply.reasoning,
+        "tool_calls": [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in reply.tool_calls],
+        "model": str(llm.model),
+    }
+    if reply.state is not None:
+        recorded["state"] = reply.state
+    if reply.truncated:
+        recorded["truncated"] = True
+    if reply.estimated:
+        recorded["estimated"] = True
+    return recorded

@@ -10,6 +10,7 @@ import msgspec
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
+from flowdeck.engine.journal.messages import History
 from flowdeck.engine.store.postgres_lease import LeaseLostError, PostgresLease
 
 
@@ -25,7 +26,7 @@ class Setting(msgspec.Struct, kw_only=True):
     defaults: list[str]
     left_over: dict[str, Data]
     previous_names: list[str]
-    histories: dict[str, list[Data]]
+    histories: dict[str, History]
     edits_seen: int
 
     @classmethod

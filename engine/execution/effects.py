@@ -15,7 +15,7 @@ from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.processes import end_orphan
-from flowdeck.engine.execution.scripted import ScriptedError, read_result
+from flowdeck.engine.execution.scripted import Script, ScriptedError, read_result
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import Attempt
 
@@ -27,6 +27,8 @@ class Effect:
     name: str
     kind: ev.EffectKind
     fingerprint: str
+    # What a rehearsal does in place of the action. It has no default, so that no effect can act for real by oversight.
+    stub: "Stub"
     # For people to read. With none, a repeatable effect's start is not recorded.
     request: Data = None
     # Whether it may run again on its own after it was cut off.
@@ -50,6 +52,7 @@ class Outcome:
 
 
 Action = Callable[[], Awaitable[Outcome]]
+Stub = Callable[[Script], Awaitable[Outcome]]
 
 
 async def perform(frame: Frame, effect: Effect, action: Action) -> Data:
@@ -82,15 +85,23 @@ async def attempt(frame: Frame, effect: Effect, action: Action, *, after_failure
         return await _execute(frame, effect, action)
 
 
-def scripted(frame: Frame, script_keys: tuple[str, ...], stub: Data, *, as_function: bool = False) -> Outcome:
-    """What a rehearsal has in place of running a function, a command or a tool."""
-    assert frame.run.script
-    entry, script_entry = frame.run.script.take(script_keys, {"output": stub})
-    try:
-        result = read_result(entry)
-    except ScriptedError as error:
-        return Outcome(error=str(error), script_entry=script_entry)
-    return Outcome(result if as_function else result.get("output"), script_entry=script_entry)
+def from_script(script_keys: tuple[str, ...], default: Data, *, as_function: bool = False) -> Stub:
+    """Makes a stub that gives the script's result for a function, a command or a tool, or else `default`."""
+
+    async def stub(script: Script) -> Outcome:
+        entry, script_entry = script.take(script_keys, {"output": default})
+        try:
+            result = read_result(entry)
+        except ScriptedError as error:
+            return Outcome(error=str(error), script_entry=script_entry)
+        return Outcome(result if as_function else result.get("output"), script_entry=script_entry)
+
+    return stub
+
+
+def also_in_rehearsal(action: Action) -> Stub:
+    """Makes a stub that carries out the action itself, for one that is meant to run in a rehearsal too."""
+    return lambda _: action()
 
 
 def current_attempts(frame: Frame, effect: Effect) -> list[Attempt]:
@@ -128,7 +139,7 @@ def _same_reads(frame: Frame, ended: ev.EffectEnded) -> bool:
 
 def _may_have_acted(frame: Frame, effect: Effect) -> Attempt | None:
     """The latest try here, whatever its request, unless it is known to have failed."""
-    last = next((tried for tried in reversed(frame.node.attempts) if tried.name == effect.name), None)
+    last = frame.node.latest_attempt(effect.name)
     return last if last and not last.superseded and not (last.ended and last.ended.error is not None) else None
 
 
@@ -165,7 +176,7 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
     if not effect.repeatable:
         run.journal.commit(sync=True)
     try:
-        outcome = await action()
+        outcome = await (effect.stub(run.script) if run.script else action())
     finally:
         run.journal.end_stream(frame.address)
     result, error = storable(outcome)

@@ -10,7 +10,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error, load_function
 from flowdeck.engine.base.user_functions import Function
-from flowdeck.engine.execution.effects import Effect, Outcome, perform, scripted, variable_digest
+from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, from_script, perform, variable_digest
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.base import code_name
 
@@ -29,12 +29,11 @@ async def call_function(
     label = code_name(code)
     notes = tuple(note for _, note in frame.feedback)
     script_keys = (frame.address, frame.plan.name, label) if name == "function" else (label,)
-    script = run.script if run.script and (run.rehearsing or run.script.has(script_keys)) else None
-    function = None if script else await _load(frame, code)
+    # Under `flowdeck test`, a function that the case does not script runs for real.
+    is_scripted = run.script is not None and (run.rehearsing or run.script.has(script_keys))
+    function = None if is_scripted else await _load(frame, code)
 
     async def action() -> Outcome:
-        if script:
-            return scripted(frame, script_keys, stub, as_function=True)
         assert function
         context = WorkflowContext(scope.input, scope.previous, scope, frame.plan.name, notes, folder=run.folder)
         try:
@@ -46,7 +45,10 @@ async def call_function(
         return outcome
 
     fingerprint = digest([label, run.digest_of(scope.input), run.digest_of(scope.previous), notes])
-    effect = Effect(name, "function", fingerprint, repeatable=repeatable, source=function.source if function else "")
+    rehearse = also_in_rehearsal(action) if function else from_script(script_keys, stub, as_function=True)
+    effect = Effect(
+        name, "function", fingerprint, rehearse, repeatable=repeatable, source=function.source if function else ""
+    )
     result: dict[str, Data] = await perform(frame, effect, action)
     return result
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.messages import History
 
 if TYPE_CHECKING:
     from flowdeck.engine.execution.frame import Frame
@@ -51,8 +52,8 @@ class Scope(Mapping[str, Data]):
         self.previous: Data = parent.previous if parent is not None else None
         # The variables that also hold the previous output.
         self.previous_names: Sequence[str] = parent.previous_names if parent is not None else ()
-        # Messages so far, by the id of each agent that keeps its history. Replaced, never changed.
-        self.histories: Mapping[str, list[Data]] = parent.histories if parent is not None else _NONE
+        # By the id of each agent that keeps its history. Replaced, never changed.
+        self.histories: Mapping[str, History] = parent.histories if parent is not None else _NONE
         self.edits_seen: int = parent.edits_seen if parent is not None else 0
         # In a rerun: nothing is reused from here on.
         self.fresh: bool = parent.fresh if parent is not None else False

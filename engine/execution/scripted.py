@@ -9,8 +9,9 @@ from pathlib import Path
 
 from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.journal.events import Options
+from flowdeck.engine.journal.messages import ToolCall
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply, ToolCall
+from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply
 
 _REPLY_KEYS = {"text", "reasoning", "json", "delegate", "call", "error"}
 _RESULT_KEYS = {"output", "variables", "stop"}

@@ -18,6 +18,7 @@ from flowdeck.engine.journal.events import (
     Usage,
     join_address,
 )
+from flowdeck.engine.journal.messages import ChatMessage, Message, RecordedRequest
 
 NO_USAGE = Usage()
 # Kinds whose planned steps run once under each item or round.
@@ -33,6 +34,26 @@ class Attempt:
     ended: EffectEnded | None = None
     # Its failure, or its having been cut off, no longer stands.
     superseded: bool = False
+    # For a model call with history: the call whose record holds that history.
+    earlier: "Attempt | None" = None
+
+    @property
+    def model_request(self) -> RecordedRequest | None:
+        return self.started.request if self.started and self.started.kind == "model" else None
+
+    def new_messages(self) -> list[Message]:
+        """Lists what a model call sent that the node's call before it had not, history included."""
+        chain: list[RecordedRequest] = []
+        call: Attempt | None = self
+        while call and call.model_request:
+            chain.append(call.model_request)
+            call = call.earlier
+        chat: list[ChatMessage] = list(chain.pop()["messages"]) if chain else []
+        for request in reversed(chain):
+            system, *rest = request["messages"]
+            chat[0] = system
+            chat[1 + request["history"]["count"] :] = rest
+        return list(map(Message.from_chat, chat))
 
 
 @dataclass(slots=True, eq=False)
@@ -101,13 +122,16 @@ class Node:
     def note(self, topic: str) -> Noted | None:
         return self.notes.get(topic) if self.notes else None
 
-    def messages_of(self, call: Attempt) -> list[Data]:
-        """All that a model call sent. Each call's record holds only what is new since the one before."""
-        messages: list[Data] = []
+    def messages_of(self, call: Attempt) -> list[Message]:
+        """Lists all that a model call sent. Each call's record holds only what is new since the one before."""
+        messages: list[Message] = []
         for tried in self.attempts[: self.attempts.index(call) + 1]:
-            if tried.started and tried.started.kind == "model":
-                messages[tried.started.request["offset"] :] = tried.started.request["messages"]
+            if request := tried.model_request:
+                messages[request["offset"] :] = tried.new_messages()
         return messages
+
+    def latest_attempt(self, name: str) -> Attempt | None:
+        return next((tried for tried in reversed(self.attempts) if tried.name == name), None)
 
     def lineage(self) -> Iterator["Node"]:
         """This node, then each above it."""

@@ -226,7 +226,11 @@ class RunView:
 
     def _effect_started(self, event: ev.EffectStarted) -> None:
         node = self._node(event.address)
-        node.attempts += (Attempt(event.name, event),)
+        attempt = Attempt(event.name, event)
+        link = attempt.model_request and attempt.model_request.get("history")
+        if link and link["address"] in self.nodes:
+            attempt.earlier = self.nodes[link["address"]].latest_attempt(link["call"])
+        node.attempts += (attempt,)
         node.streamed = node.streamed_reasoning = ""
 
     def _process_started(self, event: ev.ProcessStarted) -> None:

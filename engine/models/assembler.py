@@ -6,7 +6,8 @@ from msgspec import DecodeError, Struct, json
 
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.models.base import ModelError, OnText, ToolCall
+from flowdeck.engine.journal.messages import ToolCall
+from flowdeck.engine.models.base import ModelError, OnText
 from flowdeck.engine.models.catalog import Tokens
 
 _OPENING, _CLOSING = "<think>", "</think>"

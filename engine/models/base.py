@@ -7,6 +7,7 @@ from typing import Literal, Protocol, TypeAlias
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.journal.messages import Message, ToolCall
 
 # Worth trying again, and then the next fallback: "rate_limit", "unavailable" (5xx, no connection, a stall),
 # "cut" (the stream broke off) and "empty". "quota" will not pass soon, so the fallback is next.
@@ -24,22 +25,14 @@ OnText = Callable[[str, str], None]
 class ModelRequest:
     # With `model` always set.
     llm: LLM
-    # Messages and tools are in OpenAI's chat format.
-    messages: list[dict[str, Data]]
+    messages: list[Message]
+    # In OpenAI's chat format.
     tools: list[dict[str, Data]] = field(default_factory=list)
     # A JSON Schema to hold the reply to, where the provider can. The prompt describes it in any case.
     schema: dict[str, Data] | None = None
     # For a script: the names that its replies may be listed under, and a reply that would do if there is none.
     script_keys: tuple[str, ...] = ()
     stub: Data = None
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    id: str
-    name: str
-    # As the model wrote them, which may not be JSON.
-    arguments: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,8 @@ class Reply:
     estimated: bool = False
     # Which of a script's replies this is.
     script_entry: str = ""
+    # What the provider wants back with this reply on the next turn.
+    state: Data = None
 
 
 class ModelError(Exception):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.environment import KEY_MASK
 from flowdeck.engine.base.schemas import json_in
+from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.models.base import Fault, ModelError
 from flowdeck.engine.models.endpoints import Endpoint
 
@@ -36,7 +37,7 @@ class TransportError(Exception):
 
 
 def explain(
-    error: TransportError, endpoint: Endpoint, messages: list[dict[str, Data]], keys: Iterable[str], *, began: bool
+    error: TransportError, endpoint: Endpoint, messages: list[Message], keys: Iterable[str], *, began: bool
 ) -> ModelError:
     """`began`: whether any of the reply had come."""
     wait = _retry_after(error.headers)
@@ -90,8 +91,8 @@ def _key_trouble(endpoint: Endpoint, status: int | None) -> tuple[str, str]:
     return "the key was refused", f"Check the API key in {endpoint.key_name}{access}"
 
 
-def _sizes(messages: list[dict[str, Data]], endpoint: Endpoint) -> str:
-    sizes = [(len(message["content"] or ""), message["role"]) for message in messages]
+def _sizes(messages: list[Message], endpoint: Endpoint) -> str:
+    sizes = [(len(message.text), message.role) for message in messages]
     size, role = max(sizes)
     largest = {"system": "the instructions", "user": "the prompt", "tool": "a tool's result"}.get(role, "a reply")
     total = sum(size for size, _ in sizes)

@@ -11,6 +11,7 @@ import msgspec
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.journal.messages import ChatMessage
 from flowdeck.engine.models.api_keys import problem_with
 from flowdeck.engine.models.assembler import Assembler, Chunk
 from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply
@@ -127,12 +128,16 @@ async def _listen(
         timer.cancel()
 
 
+def _chat(request: ModelRequest) -> list[ChatMessage]:
+    return [message.as_chat() for message in request.messages]
+
+
 def _body(request: ModelRequest, endpoint: Endpoint) -> dict[str, Data]:
     llm = request.llm
     settings = {"temperature": llm.temperature, "max_tokens": llm.max_tokens, "top_p": llm.top_p}
     body = {name: value for name, value in llm.options.items() if request.tools or name not in _TOOL_OPTIONS}
     body |= {name: value for name, value in settings.items() if value is not None}
-    body |= {"messages": request.messages, "stream": True, "stream_options": {"include_usage": True}}
+    body |= {"messages": _chat(request), "stream": True, "stream_options": {"include_usage": True}}
     if request.tools:
         body["tools"] = request.tools
     # Providers take only a schema for an object. Their strict mode would refuse most that people write.
@@ -145,7 +150,7 @@ def _body(request: ModelRequest, endpoint: Endpoint) -> dict[str, Data]:
 def _usage(request: ModelRequest, endpoint: Endpoint, assembler: Assembler) -> Usage:
     tokens = assembler.tokens
     if tokens is None:
-        sent = len(msgspec.json.encode([request.messages, request.tools]))
+        sent = len(msgspec.json.encode([_chat(request), request.tools]))
         tokens = Tokens(-(-sent // _CHARS_PER_TOKEN), -(-assembler.size // _CHARS_PER_TOKEN))
     cost = cost_of(tokens, endpoint.entry, request.llm.prices)
     return Usage(

@@ -17,6 +17,7 @@ from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.base import code_name
 from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
+from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import RoutingConditionProtocol
 from flowdeck.engine.steps.control import run_group
 
@@ -63,7 +64,7 @@ async def _select(step: Route, frame: Frame) -> tuple[list[str], str]:
     if step.choose and await approvals.applies(frame, step.choose, "choose"):
         return await _ask_person(step, step.choose, frame, text)
     if step.decide:
-        request = f"{text or as_text(frame.scope.input)}\n\nWhich of these fits best?"
+        request = prompts.PICK_ROUTE.format(text=text or as_text(frame.scope.input))
         key = await ask_for(frame, step.decide.id or "decide", step.decide, request, Labels(list(step.routes)))
         return [key], f"{step.decide.name or 'the model'} decided on {key!r}"
     subject = "the previous output" if step.by is None else f"{step.by} ({shorten(text, 40)!r})"

@@ -13,7 +13,7 @@ from flowdeck.engine.base.data import Data, as_text, digest, shorten, to_data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.schemas import json_in
 from flowdeck.engine.base.threads import in_thread
-from flowdeck.engine.execution.effects import Effect, Outcome, perform
+from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
@@ -79,7 +79,9 @@ def item_name(index: int) -> str:
 
 async def _items(step: Loop, frame: Frame) -> list[Data]:
     if step.over is None:
-        return await _read(frame, step.from_csv or step.from_file, read_rows if step.from_csv else read_lines)
+        if step.from_csv:
+            return await _read(frame, step.from_csv, "read_rows", read_rows)
+        return await _read(frame, step.from_file, "read_lines", read_lines)
     over = step.over if not isinstance(step.over, str) or "{{" in step.over else f"{{{{{step.over}}}}}"
     value = frame.value(to_data(over))
     if isinstance(value, list | dict):
@@ -120,7 +122,8 @@ def _starts_in_the_flow(frame: Frame, path: str) -> bool:
     return given.get(first.text) is None and defaults.get(first.text, UNSET) == frame.scope.get(first.text)
 
 
-async def _read(frame: Frame, written: str, reader: Callable[[Path], list[Data]]) -> list[Data]:
+async def _read(frame: Frame, written: str, form: str, reader: Callable[[Path], list[Data]]) -> list[Data]:
+    """Reads a file's items. `form` is part of the fingerprint, so a released one never changes."""
     folder = frame.flow_folder if _starts_in_the_flow(frame, written) else frame.run.folder
     name = frame.fill(written)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
@@ -131,6 +134,6 @@ async def _read(frame: Frame, written: str, reader: Callable[[Path], list[Data]]
         except UsageError as error:
             return Outcome(error=str(error))
 
-    effect = Effect("items", "read", digest([reader.__name__, name]), str(path), reusable=False)
+    effect = Effect("items", "read", digest([form, name]), also_in_rehearsal(action), str(path), reusable=False)
     items: list[Data] = await perform(frame, effect, action)
     return items

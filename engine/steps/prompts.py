@@ -1,8 +1,9 @@
-"""What an agent or a team is asked."""
+"""Puts together what a step asks its agent or team."""
 
 from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.steps import Step
+from flowdeck.engine.language import prompts
 from flowdeck.engine.language.placeholders import parse_template
 
 # Set by a loop, so that a step with no `action` still learns its item.
@@ -20,16 +21,18 @@ def build_prompt(step: Step, frame: Frame) -> str:
         quoted = bool(previous) and not frame.first and step.context is None
         parts = [previous if quoted else as_text(scope.input)]
         if frame.first and CURRENT_ITEM in scope:
-            parts.append(f"Item:\n{as_text(scope[CURRENT_ITEM])}")
+            parts.append(prompts.ITEM.format(item=as_text(scope[CURRENT_ITEM])))
     if step.context is not None:
-        parts += [f"Context from {name}:\n{text}" for name in step.context if (text := _output_of(frame, name))]
+        parts += [
+            prompts.CONTEXT.format(name=name, text=text) for name in step.context if (text := _output_of(frame, name))
+        ]
     elif previous and not quoted:
-        parts.append(f"Context from previous step:\n{previous}")
+        parts.append(prompts.PREVIOUS_OUTPUT.format(text=previous))
     if step.expected_output:
-        parts.append(f"Expected output: {frame.fill(step.expected_output)}")
+        parts.append(prompts.EXPECTED_OUTPUT.format(text=frame.fill(step.expected_output)))
     if frame.feedback:
         parts.append(_feedback(frame.feedback))
-    return "\n\n".join(filter(None, parts)) or "Begin."
+    return "\n\n".join(filter(None, parts)) or prompts.EMPTY_TASK
 
 
 def _output_of(frame: Frame, name: str) -> str:
@@ -38,5 +41,5 @@ def _output_of(frame: Frame, name: str) -> str:
 
 def _feedback(feedback: tuple[tuple[Data, str], ...]) -> str:
     notes = "".join(f"\n- {note}" for _, note in feedback if note)
-    request = f"Write it again, following all of these notes:{notes}" if notes else "Write a better one."
-    return f"A reviewer rejected this earlier attempt:\n{as_text(feedback[-1][0])}\n\n{request}"
+    request = prompts.FOLLOW_NOTES.format(notes=notes) if notes else prompts.DO_BETTER
+    return prompts.REJECTED.format(attempt=as_text(feedback[-1][0]), request=request)

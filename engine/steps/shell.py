@@ -2,7 +2,7 @@
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import digest
-from flowdeck.engine.execution.effects import Effect, Outcome, perform, scripted
+from flowdeck.engine.execution.effects import Effect, Outcome, from_script, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.flow.steps import Shell
@@ -25,8 +25,6 @@ async def run_shell(step: Shell, frame: Frame) -> StepResult:
     stdin = None if step.stdin is None else frame.fill(step.stdin)
 
     async def action() -> Outcome:
-        if frame.run.script:
-            return scripted(frame, (frame.address, frame.plan.name), stub_for(step, frame))
         try:
             finished = await run_command(frame, command.argv, stdin)
         except CommandError as error:
@@ -37,5 +35,6 @@ async def run_shell(step: Shell, frame: Frame) -> StepResult:
             return Outcome(finished.stdout, error=finished.failure + (f": {said}" if said else ""))
         return Outcome(finished.stdout.rstrip("\r\n"))
 
-    effect = Effect("command", "shell", digest([command.argv, stdin]), command.shown, repeatable=step.idempotent)
+    stub = from_script((frame.address, frame.plan.name), stub_for(step, frame) if frame.run.script else None)
+    effect = Effect("command", "shell", digest([command.argv, stdin]), stub, command.shown, repeatable=step.idempotent)
     return StepResult(typed_output(step, frame, await perform(frame, effect, action)))

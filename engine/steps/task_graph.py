@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.judging import MANAGER, ask_for
+from flowdeck.engine.agents.judging import ask_for, manager_on
 from flowdeck.engine.agents.structured import Decision
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text, shorten
@@ -17,6 +17,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.edges import plain_targets, start_of
 from flowdeck.engine.flow.flow import AgentTeam, Task
+from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import DictCondition
 from flowdeck.engine.steps.branching import pick_targets
 from flowdeck.engine.steps.fan_out import BRANCH_SEPARATOR, join_outputs
@@ -147,10 +148,10 @@ class _Graph:
     async def follow_manager(self) -> None:
         agents = {task.agent.id: task.agent for task in self.tasks.values() if task.agent}
         agents |= {agent.id: agent for agent in self._step.agents}
-        manager = MANAGER.model_copy(update={"llm": self._step.manager_llm or self._frame.flow.manager_llm})
+        manager = manager_on(self._step.manager_llm or self._frame.flow.manager_llm)
         while left := [name for name, state in self._states.items() if state == "not started"]:
             number = self._visits.total() + 1
-            request = f"Tasks:\n{self._board()}\nAgents: {', '.join(agents)}\n\n{_MANAGER_REQUEST}"
+            request = prompts.PICK_TASK.format(board=self._board(), agents=", ".join(agents))
             order = await ask_for(self._frame, f"manager-{number}", manager, request, _order_schema(self.tasks, left))
             if order["action"] == "stop":
                 self._frame.warn(f"the manager stopped with tasks not done: {', '.join(left)}")
@@ -166,9 +167,6 @@ class _Graph:
             + "\n"
             for (name, task), state in zip(self.tasks.items(), self._states.values(), strict=True)
         )
-
-
-_MANAGER_REQUEST = 'Pick the next task and the agent for it. Use the action "stop" only if no task should still run.'
 
 
 def _owner(task: Task) -> str:

@@ -2,7 +2,7 @@
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.judging import MANAGER, ask_for
+from flowdeck.engine.agents.judging import ask_for, manager_on
 from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.agents.teams import run_member
 from flowdeck.engine.base.context import StepResult
@@ -12,6 +12,7 @@ from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.steps import Shell, Step
+from flowdeck.engine.language import prompts
 from flowdeck.engine.steps.prompts import build_prompt
 
 _VERDICT = {
@@ -49,8 +50,8 @@ def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
 
 
 async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
-    request = f"Task:\n{prompt}\n\nResult:\n{as_text(output)}\n\nDoes the result do what the task asks?"
-    manager = MANAGER.model_copy(update={"llm": frame.flow.manager_llm})
+    request = prompts.JUDGE_RESULT.format(task=prompt, result=as_text(output))
+    manager = manager_on(frame.flow.manager_llm)
     verdict = await ask_for(frame, "manager", manager, request, _VERDICT)
     frame.note("manager", verdict["reason"], approved=verdict["approved"])
     if not verdict["approved"]:

@@ -107,6 +107,5 @@ def _sent_by(name: str, view: RunView) -> str:
         return node.parent is not None and name in (node.address, node.name, node.name.partition("~")[0], worker)
 
     nodes = (node for node in view.root.walk() if any(map(is_named, node.lineage())))
-    calls = (tried.started for node in nodes for tried in node.attempts)
-    messages = (message for call in calls if call and call.kind == "model" for message in call.request["messages"])
-    return "\n\n".join(as_text(message["content"]) for message in messages if message["content"])
+    messages = (message for node in nodes for tried in node.attempts for message in tried.new_messages())
+    return "\n\n".join(message.text for message in messages if message.text)

@@ -5,6 +5,7 @@ from contextlib import aclosing
 import pytest
 
 from flowdeck.engine import LLM
+from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.models.base import ModelError, ModelRequest
 from flowdeck.engine.models.gateway import Gateway
 
@@ -16,7 +17,7 @@ SCORE = {"type": "object", "properties": {"score": {"type": "integer"}}, "requir
 
 
 def request_for(prompt="hello", *, tools=(), schema=None, model="openai/gpt-4o-mini", **settings):
-    return ModelRequest(LLM(model=model, **settings), [{"role": "user", "content": prompt}], list(tools), schema)
+    return ModelRequest(LLM(model=model, **settings), [Message.of("user", prompt)], list(tools), schema)
 
 
 async def complete(prompt="hello", *, on_text=lambda text, reasoning: None, **rest):

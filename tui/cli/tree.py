@@ -45,7 +45,7 @@ def draw_step(view: RunView, wanted: str) -> str:
     blocks = ["\n".join(_draw(view, node, ""))]
     if calls := [tried for tried in node.attempts if tried.started and tried.started.kind == "model"]:
         for message in node.messages_of(calls[-1]):
-            blocks.append(_section(message["role"].title(), as_text(message["content"] or message.get("tool_calls"))))
+            blocks.append(_section(message.role.title(), message.text or as_text(message.as_chat().get("tool_calls"))))
     if (output := _output_of(node)) is not UNSET:
         blocks.append(_section("Output", block_text(output)))
     return "\n\n".join([*blocks, _section("Error", node.error)] if node.error else blocks)

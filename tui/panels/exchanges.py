@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from flowdeck.engine.base.data import Data, as_text
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.messages import ToolCall
 from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import REUSED, name_of, reason_of
@@ -44,11 +45,11 @@ def _exact(value: Data) -> Block:
 
 def _conversation(node: Node, calls: list[Attempt]) -> Iterator[Block]:
     for message in node.messages_of(calls[-1]):
-        yield heading(message["role"].capitalize() if message["role"] != "tool" else "Tool result")
-        yield from _message(message.get("content"), [call["function"] for call in message.get("tool_calls", ())])
+        yield heading(message.role.capitalize() if message.role != "tool" else "Tool result")
+        yield from _message(message.text, message.parts_of(ToolCall))
     if (ended := calls[-1].ended) and ended.result:
         yield heading("Reply", "done" if ended.error is None else "error")
-        yield from _message(ended.result["text"], ended.result["tool_calls"])
+        yield from _message(ended.result["text"], [ToolCall(**call) for call in ended.result["tool_calls"]])
     elif node.streamed:
         yield from (heading("Reply, so far", "muted"), Block(node.streamed))
     if ended and ended.error:
@@ -58,11 +59,11 @@ def _conversation(node: Node, calls: list[Attempt]) -> Iterator[Block]:
         yield Block(f"Tools offered: {', '.join(tool['function']['name'] for tool in tools)}", tone="muted")
 
 
-def _message(text: Data, tool_calls: list[dict[str, Data]]) -> Iterator[Block]:
+def _message(text: str, tool_calls: list[ToolCall]) -> Iterator[Block]:
     if text or not tool_calls:
-        yield Block(as_text(text))
+        yield Block(text)
     for call in tool_calls:
-        yield from (heading(f"→ {call['name']}", "accent"), Block(call["arguments"], "json"))
+        yield from (heading(f"→ {call.name}", "accent"), Block(call.arguments, "json"))
 
 
 def _attempt(tried: Attempt) -> Iterator[Block]:

@@ -36,7 +36,7 @@ def finish(summary="Done."):
 def told(result, address="desk"):
     """Every tool result that the last call of this node was sent."""
     node = view_of(result).nodes[address]
-    return [message["content"] for message in node.messages_of(node.attempts[-1]) if message["role"] == "tool"]
+    return [message.text for message in node.messages_of(node.attempts[-1]) if message.role == "tool"]
 
 
 def board(result):
@@ -84,7 +84,7 @@ def test_one_turn_cannot_go_past_max_delegations_and_a_last_answer_completes_the
 def test_a_call_with_a_name_that_no_tool_could_have_is_not_sent_back_as_it_is():
     result = play([Agent(name="a")], {"a": [{"call": {"functions.look up": {}}}, "ok"]})
     node = view_of(result).nodes["a"]
-    *_, asked, answered = node.messages_of(node.attempts[-1])
+    *_, asked, answered = (message.as_chat() for message in node.messages_of(node.attempts[-1]))
     assert asked["tool_calls"][0]["function"]["name"] == "functions_look_up"
     assert "no tool 'functions.look up'" in answered["content"]
 

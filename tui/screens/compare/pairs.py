@@ -28,7 +28,7 @@ class Side:
         calls = (tried for tried in self.node.attempts if tried.started and tried.started.kind == "model")
         if (call := next(calls, None)) is None:
             return None
-        return "\n\n".join(str(message.get("content") or "") for message in self.node.messages_of(call))
+        return "\n\n".join(message.text for message in self.node.messages_of(call))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,113 @@
+"""All the wording that Flowdeck itself sends to a model, as `str.format` templates.
+
+Any of it may be reworded: a resumed run keeps its recorded replies, and a rerun that pays again says why.
+"""
+
+from string import Formatter
+
+from flowdeck.engine.base.data import digest
+
+# An agent's system prompt.
+DEFAULT_SYSTEM = "You are a helpful assistant."
+ROLE = "Your role: {role}"
+GOAL = "Your goal: {goal}"
+
+# A step's prompt.
+EMPTY_TASK = "Begin."
+ITEM = "Item:\n{item}"
+CONTEXT = "Context from {name}:\n{text}"
+PREVIOUS_OUTPUT = "Context from previous step:\n{text}"
+EXPECTED_OUTPUT = "Expected output: {text}"
+REJECTED = "A reviewer rejected this earlier attempt:\n{attempt}\n\n{request}"
+FOLLOW_NOTES = "Write it again, following all of these notes:{notes}"
+DO_BETTER = "Write a better one."
+
+# Structured output.
+ANSWER_AS_JSON = "\n\nAnswer with only JSON that fits this schema:\n{schema}"
+REPAIR = "That reply is not valid: {problem}. Reply again with only the corrected JSON."
+
+# Tool calls.
+LAST_TURN = "\n\n[You have reached {cap}. Call no more tools: give your final answer now.]"
+BAD_CALL = "Error: {reason}."
+ARGUMENTS_NOT_JSON = "the arguments are not valid JSON ({error}). Send one whole JSON object"
+ARGUMENTS_NOT_OBJECT = "the arguments must be a JSON object"
+NO_SUCH_TOOL = "there is no tool {name!r}. The tools are: {tools}"
+BAD_ARGUMENTS = "bad arguments for {name}: {problem}"
+TOOL_FAILED = "Error: {reason}"
+TOOL_REFUSED = "This call was refused and did not run ({reason})."
+ARGUMENTS_EDITED = "[A person changed the arguments to {arguments}]\n"
+NO_OUTPUT = "(no output)"
+RESULT_CUT = "{text}\n[Cut short: the first {kept:,} of {total:,} characters.]"
+
+# A team's leader.
+LEAD = "You lead a team. {method}\nThe members, by id:{roster}"
+MEMBER_TEAM = "a team of {members}"
+MEMBER_TOOLS = " Tools: {tools}."
+COORDINATE = "Delegate work to members with delegate_task_to_member, then give the final answer yourself."
+ROUTE = "Hand the request to the one member who suits it best, with delegate_task_to_member."
+BROADCAST = "Put the task to all members at once with delegate_task_to_members, then combine their answers."
+DELEGATE_TO_ONE = "Give a task to one member."
+DELEGATE_TO_ALL = "Give one task to all members."
+MEMBER_FAILED = "Error: the member {member} failed and gave no answer. {reason}"
+EARLIER_DELEGATION = "Earlier, {member} was asked: {task}\nIt answered: {answer}"
+TOO_MANY_DELEGATIONS = "that would go past max_delegations ({most}), so it did not run"
+
+# A leader's task board.
+BOARD = (
+    "Break the work into tasks with create_task, have members do them with execute_task or "
+    "execute_tasks_parallel, and end with mark_all_complete, whose summary is the final answer."
+)
+CREATE_TASK = "Add a task. depends_on lists ids of earlier tasks."
+EXECUTE_TASK = "Have a member do a task."
+EXECUTE_TASKS = "Do assigned tasks at once."
+UPDATE_TASK = "Set a task's status by hand."
+LIST_TASKS = "Show the board."
+NOTE_TASK = "Add a note to a task."
+FINISH_BOARD = "Finish, with the final answer."
+TASK = "[{id}] {title} (status: {status})"
+TASK_CREATED = "Task created: {task}"
+TASK_EXISTS = "That task exists already: {task}"
+TASK_UPDATED = "Task updated: {task}"
+TASK_NOTED = "Note added to {task}"
+TASK_RESULT = "Result of {title}:\n{result}"
+TASK_CIRCULAR = "a task cannot depend on itself; that is circular"
+TASK_BLOCKED = "{task} cannot run; it waits for {needs}"
+TASK_ALREADY_DONE = "{task} cannot run again"
+TASK_UNASSIGNED = "{task} has no assignee; use execute_task with a member_id"
+TASK_UNKNOWN = "unknown task {name!r}. The tasks are: {tasks}"
+NO_TASK_NAMED = "No task was named."
+LISTED_TASK = "{task} assignee: {assignee}"
+LISTED_DEPENDENCY = "  depends on: {id}"
+LISTED_RESULT = "  result: {result}"
+LISTED_NOTE = "  note: {note}"
+BOARD_EMPTY = "The board is empty."
+TASKS_OPEN = "these tasks are still open: {tasks}"
+CLOSE_TASKS_FIRST = "These tasks are still open: {tasks}. Execute them, or close them with update_task_status."
+SUMMARY_INVALID = "the summary must be JSON that fits the schema: {problem}"
+BOARD_DONE = "Done."
+
+# Decisions that a model makes.
+PICK_ROUTE = "{text}\n\nWhich of these fits best?"
+MANAGER = "You manage a team and its work."
+JUDGE_RESULT = "Task:\n{task}\n\nResult:\n{result}\n\nDoes the result do what the task asks?"
+PICK_TASK = (
+    "Tasks:\n{board}\nAgents: {agents}\n\n"
+    'Pick the next task and the agent for it. Use the action "stop" only if no task should still run.'
+)
+
+_SHORTEST_PHRASE = 4
+
+
+def version() -> str:
+    """Gives a digest that changes with any of the wording."""
+    return digest(_templates())
+
+
+def has_new_wording(now: str, before: str) -> bool:
+    """Says whether a request holds a phrase of this module that its earlier form did not."""
+    phrases = (literal.strip() for template in _templates() for literal, *_ in Formatter().parse(template))
+    return any(len(phrase) >= _SHORTEST_PHRASE and phrase in now and phrase not in before for phrase in phrases)
+
+
+def _templates() -> list[str]:
+    return [value for name, value in globals().items() if name.isupper() and isinstance(value, str)]
