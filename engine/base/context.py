@@ -1,10 +1,12 @@
 """What a function step receives and may return."""
 
 import copy
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 _READ_ONLY = "the context is read-only; return a StepResult to set variables"
@@ -58,10 +60,11 @@ class WorkflowContext:
         current_step: str = "",
         notes: tuple[str, ...] = (),
         folder: Path = Path(),
+        env: Mapping[str, str] = os.environ,
     ) -> None:
         variables = _Variables({} if variables is None else variables)
         vars(self).update(_input=input, _previous=previous_result, variables=variables)
-        vars(self).update(current_step=current_step, notes=notes, folder=folder)
+        vars(self).update(current_step=current_step, notes=notes, folder=folder, env=MappingProxyType(env))
 
     variables: _Variables
     current_step: str
@@ -69,6 +72,8 @@ class WorkflowContext:
     notes: tuple[str, ...]
     # Where the run was started, which a resumed run's working folder need not be.
     folder: Path
+    # The run's environment variables, those of its `.env` included.
+    env: Mapping[str, str]
     _input: Any
     _previous: Any
 

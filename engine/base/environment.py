@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.ambient import process_variables
+from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
 from flowdeck.engine.base.text_files import read_text
@@ -22,9 +23,28 @@ _NOT_IN_A_NAME = re.compile(r"=|^\$")
 KEY_MASK = "[key hidden]"
 
 
-def environment_in(folder: Path) -> dict[str, str]:
-    """This process's variables, over those in the folder's `.env`."""
-    return {name: value for name, value in _saved_in(folder).items() if name not in _NOT_FROM_FILE} | dict(os.environ)
+class Environment(dict[str, str]):
+    """All the variables of one run, which its commands, functions, tools, servers and models share."""
+
+    def __init__(self, variables: Mapping[str, str], saved: Mapping[str, str] | None = None) -> None:
+        super().__init__(variables)
+        # What the `.env` file says, whether or not the terminal overrides it.
+        self.saved = dict(saved or {})
+
+    def __repr__(self) -> str:
+        return f"<Environment of {len(self)} variables>"
+
+    def dotenv_digests(self) -> dict[str, str]:
+        """A digest of the value in force for each name in `.env`. Keys are left out, since they may be rotated."""
+        return {name: digest(self.get(name)) for name in sorted(self.saved) if not _SECRET_NAME.search(name)}
+
+
+def environment_in(*folders: Path) -> Environment:
+    """This process's variables, over those in each folder's `.env`. A later folder wins over an earlier one."""
+    saved = {name: value for folder in folders for name, value in _saved_in(folder).items()}
+    saved = {name: value for name, value in saved.items() if name not in _NOT_FROM_FILE}
+    # For a run that another run's function starts, `os.environ` also holds the outer run's `.env`.
+    return Environment(os.environ | saved | process_variables(), saved)
 
 
 def dotenv_warnings(folder: Path) -> list[str]:
@@ -49,10 +69,6 @@ def _saved_in(folder: Path) -> dict[str, str]:
             raise UsageError(f"{path}, line {line} cannot be read. Write NAME=value, and close any quote.")
     saved = dotenv.dotenv_values(stream=io.StringIO(text)).items()
     return {name: value for name, value in saved if value is not None}
-
-
-def load_dotenv(folder: Path) -> None:
-    os.environ.update(environment_in(folder))
 
 
 class Secrets:

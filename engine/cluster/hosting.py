@@ -11,8 +11,9 @@ from pathlib import Path
 from msgspec.structs import replace
 from temporalio.client import Client
 
+from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.base.environment import Secrets
+from flowdeck.engine.base.environment import Environment, Secrets
 from flowdeck.engine.base.errors import StoreError, UsageError
 from flowdeck.engine.cluster.batch_offers import Offers, Setting, Taken
 from flowdeck.engine.cluster.batches import run_batch
@@ -49,7 +50,7 @@ class _Common:
     """What all the jobs of one run share on one worker, so that its flow loads and its MCP servers start once."""
 
     jobs: int = 0
-    settled: tuple[RunCreated, AgentFlow] | None = None
+    settled: tuple[RunCreated, AgentFlow, Environment] | None = None
     first: Run | None = None
     # Its functions need the working folder to be this one.
     folder: str | None = None
@@ -57,8 +58,10 @@ class _Common:
 
 
 class _WorkerRun(Run):
-    def __init__(self, journal: Journal, flow: AgentFlow, store: SeizingStore, client: Client, common: _Common) -> None:
-        super().__init__(journal, flow)
+    def __init__(self, journal: Journal, store: SeizingStore, client: Client, common: _Common) -> None:
+        assert common.settled
+        _, flow, environment = common.settled
+        super().__init__(journal, flow, environment)
         assert store.latest_lease
         self._store, self._client, self._offers = store, client, Offers(store.latest_lease)
         self.ledger = SharedLedger(journal, store.latest_lease)
@@ -80,6 +83,7 @@ class Host:
         self, client: Client, store: PostgresStore, folder: Path | None, report: Callable[[str], None]
     ) -> None:
         self._client, self._session, self._folder, self._report = client, store.session, folder, report
+        self._started_in = Path.cwd()
         self._commons: dict[str, _Common] = {}
 
     async def work(self, job: Job, granted: float, attempt: int) -> float | None:
@@ -127,8 +131,9 @@ class Host:
                 common.settings = {batch.setting: taken.setting(batch.setting)}
             setting = common.settings[batch.setting]
             run = self._prepare(Journal(store, lease, run_id), store, common, attempt)
-            await require_tools(run, run.flow)
-            await run_batch(run, taken, batch, setting)
+            with applied(run.environment):
+                await require_tools(run, run.flow)
+                await run_batch(run, taken, batch, setting)
         except (UsageError, StepFailed) as error:
             taken.refuse(_refusal(error))
         finally:
@@ -138,14 +143,15 @@ class Host:
         if attempt > _MOST_WORKERS_LOST:
             raise UsageError(f"{_MOST_WORKERS_LOST} workers were lost while they ran it. See why in their logs.")
         view = journal.view
-        created, flow = common.settled = common.settled or settle(view.id, view.created, self._folder)
+        common.settled = common.settled or settle(view.id, view.created, self._folder, self._started_in)
+        created, flow, environment = common.settled
         if not common.first and created.options.script is None and runs_code(flow):
             self._enter(created.folder)
             common.folder = created.folder
         # Only a loop that reuses nothing is spread, so a batch has no need of the earlier run.
         view.created = replace(created, options=replace(created.options, rerun_of="")) if store.part else created
-        journal.secrets = Secrets(created.key_names)
-        return _WorkerRun(journal, flow, store, self._client, common)
+        journal.secrets = Secrets(created.key_names, environment)
+        return _WorkerRun(journal, store, self._client, common)
 
     def _enter(self, folder: str) -> None:
         if any(other.folder not in (None, folder) for other in self._commons.values()):

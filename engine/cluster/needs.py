@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from flowdeck.engine.base.ambient import applied
+from flowdeck.engine.base.environment import Environment, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.execution.decisions import is_code
 from flowdeck.engine.flow.flow import AgentFlow
@@ -17,11 +19,18 @@ from flowdeck.engine.models.choice import llms_of
 from flowdeck.engine.runner.definitions import load_definition
 
 
-def settle(run_id: str, created: RunCreated, folder: Path | None) -> tuple[RunCreated, AgentFlow]:
-    """The run as it stands on this machine, in `folder` if one is given. Raises UsageError if anything is missing."""
+def settle(
+    run_id: str, created: RunCreated, folder: Path | None, started_in: Path
+) -> tuple[RunCreated, AgentFlow, Environment]:
+    """The run as it stands on this machine, in `folder` if one is given. Raises UsageError if anything is missing.
+
+    The `.env` of the folder that the worker was started in gives what the run's own does not.
+    """
     if folder:
         created = _moved(created, folder)
-    flow = load_definition(run_id, created.definition)
+    environment = environment_in(started_in, Path(created.folder))
+    with applied(environment):
+        flow = load_definition(run_id, created.definition)
     rehearsal = created.options.script is not None
     if not rehearsal and not Path(created.folder).is_dir() and _needs_folder(flow):
         raise UsageError(
@@ -34,8 +43,8 @@ def settle(run_id: str, created: RunCreated, folder: Path | None) -> tuple[RunCr
         missing += report.missing_tools
     if missing:
         raise UsageError("\n".join(problem.message for problem in missing))
-    key_names = [] if rehearsal else required_keys(list(llms_of(flow, created.options)), os.environ)
-    return replace(created, key_names=key_names), flow
+    key_names = [] if rehearsal else required_keys(list(llms_of(flow, created.options)), environment)
+    return replace(created, key_names=key_names), flow, environment
 
 
 def enter(folder: Path) -> None:

@@ -14,7 +14,7 @@ from temporalio import activity
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from flowdeck.engine.base.environment import load_dotenv
+from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.cluster.client import connect, shared, task_queue
 from flowdeck.engine.cluster.hosting import Host
 from flowdeck.engine.cluster.needs import enter
@@ -33,7 +33,8 @@ def serve(
     """Returns after SIGINT or SIGTERM, once its jobs are back in the queue. `folder` stands for every run's own."""
     if folder:
         enter(folder)
-    load_dotenv(Path.cwd())
+    # A `.env` that cannot be read stops the worker here, and not each of its runs.
+    environment_in(Path.cwd())
     with closing(open_store()) as store:
         asyncio.run(_serve(address, shared(store), runs, folder and Path.cwd(), report))
 

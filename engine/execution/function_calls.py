@@ -35,7 +35,9 @@ async def call_function(
 
     async def action() -> Outcome:
         assert function
-        context = WorkflowContext(scope.input, scope.previous, scope, frame.plan.name, notes, folder=run.folder)
+        context = WorkflowContext(
+            scope.input, scope.previous, scope, frame.plan.name, notes, run.folder, run.environment
+        )
         try:
             value = await function(partial(run.journal.stream, frame.address), context)
             outcome = Outcome(_as_result(value, convert))

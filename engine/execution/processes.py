@@ -31,6 +31,7 @@ async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -
         process = await asyncio.create_subprocess_exec(
             *argv,
             cwd=frame.run.folder,
+            env=frame.run.environment,
             stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,

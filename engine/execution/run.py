@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data, digest
+from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.execution.budget import Ledger
 from flowdeck.engine.execution.reuse import EarlierRuns
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
@@ -28,8 +29,9 @@ _YIELD_EVERY_SECONDS = 0.02
 
 
 class Run:
-    def __init__(self, journal: Journal, flow: AgentFlow) -> None:
+    def __init__(self, journal: Journal, flow: AgentFlow, environment: Environment) -> None:
         self.journal = journal
+        self.environment = environment
         self.flow = flow
         self.view = journal.view
         self.emit = journal.emit
@@ -40,7 +42,7 @@ class Run:
         self.rehearsing = self.script is not None and not self.options.testing
         self.gateway = Gateway()
         self.toolbox = Toolbox(self.folder)
-        self.throttle = Throttle(flow.requests_per_minute, self.view)
+        self.throttle = Throttle(flow.requests_per_minute, self.view, environment)
         self.ledger = Ledger(self.view)
         self.earlier = EarlierRuns(journal.store, self.view) if self.options.rerun_of else None
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.

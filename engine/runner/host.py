@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from flowdeck.engine.base.environment import Secrets, load_dotenv
+from flowdeck.engine.base.ambient import applied
+from flowdeck.engine.base.environment import Secrets, environment_in
 from flowdeck.engine.base.errors import FlowdeckError, StoreError
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
@@ -43,9 +44,10 @@ def has_deadline(view: RunView) -> bool:
 def prepare_here(journal: Journal, flow: AgentFlow | None) -> Run:
     view = journal.view
     require_environment(view.id, view.created)
-    load_dotenv(Path(view.created.folder))
-    journal.secrets = Secrets(view.created.key_names)
-    return Run(journal, flow or load_definition(view.id, view.created.definition))
+    environment = environment_in(Path(view.created.folder))
+    journal.secrets = Secrets(view.created.key_names, environment)
+    with applied(environment):
+        return Run(journal, flow or load_definition(view.id, view.created.definition), environment)
 
 
 async def host(
@@ -92,10 +94,11 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
         journal.commit()
     for warning in changed_files(view.created.definition):
         run.warn(warning)
-    try:
-        await _Supervisor(run, plan, stay).supervise()
-    finally:
-        await run.aclose()
+    with applied(run.environment):
+        try:
+            await _Supervisor(run, plan, stay).supervise()
+        finally:
+            await run.aclose()
     return run.flow
 
 

@@ -19,7 +19,7 @@ async def first_wait(pacer, model):
 
 
 async def test_a_hold_covers_one_provider_at_one_address():
-    pacer = Throttle(None, view=None)
+    pacer = Throttle(None, None, {})
     pacer.hold(LLM(model="openai/gpt-4o"), 100)
     pacer.hold(LLM(model="openai/gpt-4o"), 1)
     assert await first_wait(pacer, "gpt-4o-mini") == ("the provider's rate limit", pytest.approx(100, abs=30))
@@ -59,5 +59,5 @@ def test_requests_per_minute_spaces_out_a_parallel_loop(model_server, monkeypatc
 
 def test_the_cap_remembers_what_an_earlier_runner_sent(model_server):
     view = view_of(AgentFlow(steps=[Agent(), Agent()]).run("go"))
-    assert asyncio.run(first_wait(Throttle(2, view), "gpt-4o"))[0] == "requests_per_minute"
-    assert asyncio.run(first_wait(Throttle(3, view), "gpt-4o")) is None
+    assert asyncio.run(first_wait(Throttle(2, view, {}), "gpt-4o"))[0] == "requests_per_minute"
+    assert asyncio.run(first_wait(Throttle(3, view, {}), "gpt-4o")) is None
