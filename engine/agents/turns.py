@@ -72,6 +72,7 @@ class Turn:
 
     @asynccontextmanager
     async def _admitted(self, llm: LLM) -> AsyncIterator[None]:
+        _warn_if_reworded(self.frame, call_name(self.number), self.request.messages)
         async with self.frame.run.ledger.reserve():
             if not self.frame.run.script:
                 await self.frame.run.throttle.wait_turn(llm, self._show_wait)
@@ -128,6 +129,20 @@ class Turn:
             run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered")
         if ended.usage and ended.usage.unpriced_calls and "usd" in run.view.budget:
             run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
+
+
+def _warn_if_reworded(frame: Frame, name: str, messages: list[Message]) -> None:
+    """Warns when a rerun is about to pay for a call that it could have reused before an upgrade."""
+    earlier = frame.run.earlier
+    if earlier is None or frame.scope.fresh or not frame.cache:
+        return
+    if before := earlier.reworded_call(frame.address, name):
+        now, then = ("\n".join(message.text for message in sent) for sent in (messages, before))
+        if prompts.has_new_wording(now, then):
+            frame.run.warn(
+                "Flowdeck's own prompt wording has changed in an upgrade since the earlier run, so this rerun pays "
+                "again for calls that it would have reused. A rerun of this run will reuse them."
+            )
 
 
 def _describe_reply(reply: Reply, llm: LLM) -> RecordedReply:

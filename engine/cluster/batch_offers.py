@@ -28,6 +28,7 @@ class Setting(msgspec.Struct, kw_only=True):
     previous_names: list[str]
     histories: dict[str, History]
     edits_seen: int
+    changed_at: float = 0.0
 
     @classmethod
     def of(cls, frame: Frame) -> "Setting":
@@ -45,6 +46,7 @@ class Setting(msgspec.Struct, kw_only=True):
             previous_names=list(frame.scope.previous_names),
             histories=dict(frame.scope.histories),
             edits_seen=frame.scope.edits_seen,
+            changed_at=frame.scope.changed_at,
         )
 
     def scope(self) -> Scope:
@@ -52,6 +54,7 @@ class Setting(msgspec.Struct, kw_only=True):
         scope.input, scope.previous = self.variables["input"], self.variables["previous_output"]
         scope.previous_names, scope.histories, scope.edits_seen = self.previous_names, self.histories, self.edits_seen
         scope.defaults, scope.left_over = frozenset(self.defaults), self.left_over
+        scope.changed_at = self.changed_at
         return scope
 
 

@@ -26,6 +26,7 @@ async def pass_debugger(frame: Frame) -> None:
         edits = len(view.edits)
     for edit in view.edits[scope.edits_seen : edits]:
         scope.write({edit.name: edit.value})
+        scope.depend_on(edit.at)
         if edit.name in scope.previous_names:
             scope.previous = edit.value
     scope.edits_seen = max(edits, scope.edits_seen)

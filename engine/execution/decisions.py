@@ -28,6 +28,8 @@ async def decide(
         if isinstance(condition, ConditionProtocol):
             code = method_of(frame, condition, "evaluate")
         holds = bool((await call_function(frame, topic, code, stub=True, convert=bool)).get("output"))
+    elif recorded := frame.recorded(topic):
+        return bool(recorded.values["holds"])
     else:
         text = condition if isinstance(condition, str) else condition.expression
         verdict = judge(text, frame.scope)

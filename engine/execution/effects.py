@@ -65,10 +65,18 @@ async def perform(frame: Frame, effect: Effect, action: Action) -> Data:
 
 async def attempt(frame: Frame, effect: Effect, action: Action, *, after_failure: bool) -> ev.EffectEnded:
     """One try at the effect. With `after_failure`, a recorded failure is tried again instead of returned."""
+    ended = await _replay_or_execute(frame, effect, action, after_failure)
+    frame.scope.depend_on(ended.at)
+    return ended
+
+
+async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after_failure: bool) -> ev.EffectEnded:
     tries = current_attempts(frame, effect)
     last = tries[-1] if tries else None
     if last and last.ended and _same_reads(frame, last.ended) and not (after_failure and last.ended.error is not None):
         return last.ended
+    if effect.kind == "model" and (reply := _reworded_reply(frame, effect)):
+        return reply
     if frame.node.process:
         await end_orphan(frame.node.process)
     if not effect.repeatable and (before := _may_have_acted(frame, effect)):
@@ -131,6 +139,13 @@ def variable_digest(frame: Frame, name: str) -> str:
     if name == ALL_NAMES:
         return digest(sorted(frame.scope))
     return frame.run.digest_of(frame.scope[name]) if name in frame.scope else _UNSET_VARIABLE
+
+
+def _reworded_reply(frame: Frame, effect: Effect) -> ev.EffectEnded | None:
+    """Finds the reply to this call as an earlier version of Flowdeck worded it."""
+    last = frame.node.latest_attempt(effect.name)
+    ended = last.ended if last and not last.superseded else None
+    return ended if ended and ended.error is None and frame.still_stands(ended.at) else None
 
 
 def _same_reads(frame: Frame, ended: ev.EffectEnded) -> bool:

@@ -76,7 +76,20 @@ class Frame:
             return
         ended = self.node.ended
         if ended is None or ended.state != state or ended.output != output:
-            self.run.emit(ev.NodeEnded(address=self.address, state=state, output=output, **outcome))
+            self.run.emit(ended := ev.NodeEnded(address=self.address, state=state, output=output, **outcome))
+        self.scope.depend_on(ended.at)
+
+    def still_stands(self, recorded_at: float) -> bool:
+        """Says whether something recorded here holds whatever this version of Flowdeck would make of it now.
+
+        It does unless the flow, or something that led here, has changed since.
+        """
+        return recorded_at >= self.scope.changed_at and self.run.flow_is_unchanged
+
+    def recorded(self, topic: str) -> ev.Noted | None:
+        """Finds the decision on this topic that was made here before, if it still stands."""
+        note = self.node.note(topic)
+        return note if note and self.still_stands(note.at) else None
 
     def fail(self, reason: str) -> StepFailed:
         return StepFailed(self.run.hide(f"{self.address}: {reason}"))

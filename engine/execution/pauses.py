@@ -30,6 +30,8 @@ class Question:
     editable: bool = False
     on_reject: str = "cancel"
     gate: Gate | None = None
+    # The content is a prompt, and so partly Flowdeck's own wording.
+    shows_prompt: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -55,11 +57,20 @@ async def ask(frame: Frame, question: Question, carries: Callable[[ev.Answered],
             if pause.is_open and not run.leaving:
                 run.emit(ev.PauseWithdrawn(id=pause.opened.id))
     assert pause.answer
+    frame.scope.depend_on(pause.answer.at)
     return pause.answer
 
 
 def recorded_pause(frame: Frame, question: Question) -> Pause | None:
-    return frame.run.view.pauses.get(_pause_id(frame, question))
+    """Finds this question in the journal, also where an earlier version of Flowdeck worded it otherwise."""
+    if pause := frame.run.view.pauses.get(_pause_id(frame, question)):
+        return pause
+    for pause in reversed(frame.node.pauses):
+        opened = pause.opened
+        if (opened.name, opened.kind) == (question.name, question.kind):
+            is_same = question.shows_prompt or opened.content == frame.run.hide(question.content)
+            return pause if is_same and frame.still_stands(opened.at) else None
+    return None
 
 
 def earlier_answer(frame: Frame, question: Question) -> ev.Answered | None:

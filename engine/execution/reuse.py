@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from flowdeck.engine.journal.events import Answered, EffectEnded, Plan, join_address
+from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.language import prompts
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import load_view
 
@@ -44,6 +46,14 @@ class EarlierRuns:
             usable = ended and ended.error is None and self._key(ended) not in self._used
             if ended and usable and ended.fingerprint == fingerprint and still_holds(ended):
                 return ended
+        return None
+
+    def reworded_call(self, address: str, name: str) -> list[Message] | None:
+        """Gives what this model call sent in an earlier run, if that run had other prompt wording."""
+        for view in self._views:
+            node = view.nodes.get(address)
+            if node and (call := node.latest_attempt(name)) and call.ended and call.ended.error is None:
+                return node.messages_of(call) if view.created.wording != prompts.version() else None
         return None
 
     def use(self, ended: EffectEnded) -> str:

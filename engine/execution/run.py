@@ -17,6 +17,7 @@ from flowdeck.engine.execution.throttle import Throttle
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.journal.events import Answered, Warned
+from flowdeck.engine.language import prompts
 from flowdeck.engine.models.gateway import Gateway
 from flowdeck.engine.store.writer import Journal
 from flowdeck.engine.tools.toolbox import Toolbox
@@ -97,6 +98,18 @@ class Run:
                 self._digests.clear()
             self._digests[id(value)] = (value, digest(value))
         return self._digests[id(value)][1]
+
+    @cached_property
+    def flow_is_unchanged(self) -> bool:
+        """Whether a request that differs from its record can only do so through Flowdeck or through the run itself.
+
+        A Python flow may build its prompts from anything, so it counts as unchanged only across an upgrade.
+        """
+        created, origin = self.view.created, self.flow.origin
+        if sorted(origin.files.values()) != sorted(created.definition.files.values()):
+            return False
+        is_python = not origin.path or origin.path.endswith(".py")
+        return not is_python or created.wording != prompts.version()
 
     @cached_property
     def step_outputs(self) -> set[str]:

@@ -22,6 +22,7 @@ class Scope(Mapping[str, Data]):
     """
 
     __slots__ = (
+        "changed_at",
         "defaults",
         "edits_seen",
         "fresh",
@@ -55,6 +56,8 @@ class Scope(Mapping[str, Data]):
         # By the id of each agent that keeps its history. Replaced, never changed.
         self.histories: Mapping[str, History] = parent.histories if parent is not None else _NONE
         self.edits_seen: int = parent.edits_seen if parent is not None else 0
+        # When the newest result, answer or edit that led to this point was recorded.
+        self.changed_at: float = parent.changed_at if parent is not None else 0.0
         # In a rerun: nothing is reused from here on.
         self.fresh: bool = parent.fresh if parent is not None else False
         # In a rerun: the `approve` steps before this point that were carried over.
@@ -78,6 +81,11 @@ class Scope(Mapping[str, Data]):
             self.guards = tuple(dict.fromkeys(self.guards + branch.guards))
         self.edits_seen = max(self.edits_seen, branch.edits_seen)
         self.fresh |= branch.fresh
+        self.depend_on(branch.changed_at)
+
+    def depend_on(self, recorded_at: float) -> None:
+        if recorded_at > self.changed_at:
+            self.changed_at = recorded_at
 
     def __getitem__(self, name: str) -> Data:
         if name == "previous_output":

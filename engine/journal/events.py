@@ -111,6 +111,8 @@ class RunCreated(_Event, kw_only=True):
     key_names: list[str] = []
     warnings: list[str] = []
     options: Options = field(default_factory=Options)
+    # A digest of Flowdeck's own prompt wording.
+    wording: str = ""
 
 
 class RunnerStarted(_Event, kw_only=True):

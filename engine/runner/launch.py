@@ -19,6 +19,7 @@ from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.language import prompts
 from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import llms_of
@@ -72,6 +73,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
         key_names=key_names,
         warnings=hide(warnings),
         options=options,
+        wording=prompts.version(),
     )
     store.create(run_id := secrets.token_hex(5), created)
     return run_id

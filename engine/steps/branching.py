@@ -29,12 +29,18 @@ async def run_if(step: If, frame: Frame) -> StepResult:
 
 
 async def run_route(step: Route, frame: Frame) -> StepResult:
-    keys, why = await _select(step, frame)
-    if not keys:
-        keys = ["default"] if "default" in step.routes else []
-        why += ", so the default is taken" if keys else ", and there is no default"
     names = {key: plan.name for key, plan in zip(step.routes, frame.plan.children, strict=True)}
-    frame.note("route", why, taken=[names[key] for key in keys])
+    # A function's, a model's and a person's choice are replayed from their own records.
+    by_keyword = not (step.choose or step.decide or (step.by is not None and is_code(step.by)))
+    if by_keyword and (recorded := frame.recorded("route")):
+        key_of = {name: key for key, name in names.items()}
+        keys = [key_of[name] for name in recorded.values["taken"]]
+    else:
+        keys, why = await _select(step, frame)
+        if not keys:
+            keys = ["default"] if "default" in step.routes else []
+            why += ", so the default is taken" if keys else ", and there is no default"
+        frame.note("route", why, taken=[names[key] for key in keys])
     await _run_branches(step, frame, keys)
     return StepResult(UNSET)
 

@@ -116,6 +116,7 @@ async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
             content=preview(step, frame),
             on_reject=approvals.refusal_of(step.confirm),
             gate=step.confirm,
+            shows_prompt=calls_a_model(step),
         )
         if guard := await approvals.confirm(frame, question):
             frame.guards += (guard,)

@@ -87,6 +87,8 @@ async def _items(step: Loop, frame: Frame) -> list[Data]:
     if isinstance(value, list | dict):
         return list(value)
     if isinstance(value, str):
+        if (recorded := _recorded_items(step, frame)) is not None:
+            return recorded
         items = _items_in_text(text := value.strip())
         if items == [text] and ("," in text or "\n" in text):
             frame.warn('`over` is text with no JSON list in it, so it is one item. Give a list such as ["a", "b"]')
@@ -94,6 +96,15 @@ async def _items(step: Loop, frame: Frame) -> list[Data]:
     if value is None:
         return []
     raise frame.fail(f"`over` needs a list, and {as_text(step.over)} is {shorten(as_text(value), 40)}")
+
+
+def _recorded_items(step: Loop, frame: Frame) -> list[Data] | None:
+    """Gives the items that were found in this text before, once all have started. The reading may have changed."""
+    size = frame.recorded("size")
+    details = [child.detail for child in frame.node.children if child.kind == "item" and child.detail]
+    if size is None or len(details) != size.values["total"]:
+        return None
+    return [detail[step.var_name] for detail in details]
 
 
 def _items_in_text(text: str) -> list[Data]:

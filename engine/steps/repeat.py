@@ -45,6 +45,8 @@ async def _reason_to_end(step: Repeat, frame: Frame) -> str | None:
     if is_code(until) or not isinstance(until, str) or parse_template(until).placeholders:
         holds = await decide(frame, until, "until")
         return (note.text if (note := frame.node.note("until")) else "") if holds else None
+    if recorded := frame.recorded("until"):
+        return recorded.text if recorded.values["holds"] else None
     holds = until.casefold() in as_text(frame.scope.previous).casefold()
     frame.note("until", why := f"{until!r} is {'in' if holds else 'not in'} the output", holds=holds)
     return why if holds else None

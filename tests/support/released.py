@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from flowdeck.engine import approve, list_runs, resume
+from flowdeck.engine.language import prompts
 from flowdeck.engine.store.base import home
 from tests.support.model_server import call
 
@@ -62,3 +63,9 @@ def assert_wide_run_finishes(status, server):
     assert (result.status, result.output) == ("completed", "Publish Edited draft. on the right")
     assert (len(server.requests), log.read_text().split() if log.exists() else []) == LEFT_TO_DO[status]
     assert not Path("draft.txt").exists()
+
+
+def reword_every_prompt(monkeypatch):
+    for name, template in vars(prompts).copy().items():
+        if name.isupper() and isinstance(template, str):
+            monkeypatch.setattr(prompts, name, f"In other words: {template}")

@@ -13,6 +13,12 @@ from tests.support.yaml_flows import approved
 FORMAT_1 = released.FIXTURES / "format-1"
 
 
+@pytest.fixture(params=["as released", "reworded"])
+def wording(request, monkeypatch):
+    if request.param == "reworded":
+        released.reword_every_prompt(monkeypatch)
+
+
 @pytest.fixture
 def stored(model_server):
     shutil.copy(FORMAT_1 / "flowdeck.db", home())
@@ -29,7 +35,7 @@ def test_its_runs_open_whole(stored):
     assert (waiting.status, list_reviews()) == ("waiting", waiting.reviews)
 
 
-def test_its_waiting_run_resumes_with_no_call_repeated(stored, model_server):
+def test_its_waiting_run_resumes_with_no_call_repeated(stored, model_server, wording):
     result = approved(stored[0])
 
     assert (result.status, result.output) == ("completed", "Publish The notes.")
@@ -49,7 +55,7 @@ def test_the_wide_fixture_opens_whole():
 
 
 @pytest.mark.parametrize("status", released.LEFT_TO_DO)
-def test_each_unfinished_run_of_the_wide_fixture_finishes(status, model_server):
+def test_each_unfinished_run_of_the_wide_fixture_finishes(status, model_server, wording):
     released.install_wide_sqlite()
 
     released.assert_wide_run_finishes(status, model_server)
