@@ -9,6 +9,10 @@ MAX_EXPRESSION_WORK = 2_000_000
 EXPRESSION_WORK_FACTOR = 20
 MAX_NUMBER_DIGITS = 1_000
 MAX_TOOL_RESULT_CHARS = 30_000
+# The calls of one turn that run at the same time.
+MAX_CALLS_AT_ONCE = 16
+# For how long an MCP server's progress reports extend a call's timeout.
+MAX_PROGRESS_SECONDS = 3_600
 MAX_LISTED_LINES = 1_000
 MAX_FETCH_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10

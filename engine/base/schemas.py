@@ -1,6 +1,7 @@
 """JSON Schema: checking a value against one, and finding the JSON in an untidy reply."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from flowdeck.engine.base.data import Data, shorten, to_data
 
 if TYPE_CHECKING:
+    import jsonschema
     from pydantic import ValidationError
 
 _FENCE = re.compile(r"```[\w-]*[ \t]*\n?(.*?)```", re.DOTALL)
@@ -23,6 +25,17 @@ _MALFORMED = (RecursionError, TypeError, AttributeError, re.error)
 
 def schema_problem(value: Data, schema: dict[str, Data]) -> str | None:
     """What is wrong with the value, in a line; None if it fits."""
+    from jsonschema.exceptions import best_match
+
+    error = best_match(schema_errors(value, schema))
+    if error is None:
+        return None
+    where = ".".join(map(str, error.absolute_path))
+    return (f"{where}: " if where else "") + shorten(error.message, 300)
+
+
+def schema_errors(value: Data, schema: dict[str, Data]) -> list["jsonschema.ValidationError"]:
+    """All that is wrong with the value. A broken schema fits nothing."""
     import jsonschema
     import referencing
     from referencing.exceptions import Unresolvable
@@ -30,13 +43,9 @@ def schema_problem(value: Data, schema: dict[str, Data]) -> str | None:
     validator = _tolerant(jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator))
     try:
         # An empty registry, so that a `$ref` is never fetched from the network.
-        error = jsonschema.exceptions.best_match(validator(schema, registry=referencing.Registry()).iter_errors(value))
+        return list(validator(schema, registry=referencing.Registry()).iter_errors(value))
     except (Unresolvable, jsonschema.exceptions.UnknownType, *_MALFORMED) as broken:
-        return f"the schema itself is broken ({shorten(str(broken), 200)})"
-    if error is None:
-        return None
-    where = ".".join(map(str, error.absolute_path))
-    return (f"{where}: " if where else "") + shorten(error.message, 300)
+        return [jsonschema.ValidationError(f"the schema itself is broken ({shorten(str(broken), 200)})", schema={})]
 
 
 def validation_problem(error: "ValidationError") -> str:
@@ -54,6 +63,28 @@ def _tolerant(draft: Any) -> Any:
             yield from draft.VALIDATORS["pattern"](*arguments)
 
     return jsonschema.validators.extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
+
+
+def parse_json(text: str) -> Data:
+    """Raises ValueError also for what `json` would change in silence: a key with two values, NaN or infinity."""
+    try:
+        return to_data(json.loads(text, object_pairs_hook=_one_each, parse_constant=_finite, parse_float=_finite))
+    except RecursionError as error:
+        raise ValueError("it nests too deeply") from error
+
+
+def _one_each(pairs: list[tuple[str, Data]]) -> dict[str, Data]:
+    fields = dict(pairs)
+    for key, value in pairs:
+        if fields[key] is not value and fields[key] != value:
+            raise ValueError(f"the key {key!r} has two values")
+    return fields
+
+
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise ValueError(f"{written} is not a number that JSON can hold")
+    return number
 
 
 def json_in(text: str) -> Iterator[Data]:

@@ -55,22 +55,38 @@ class Wakeup:
                 self._future.set_result(None)
 
 
-@asynccontextmanager
-async def time_limit(strand: Strand, seconds: float) -> AsyncIterator[Strand]:
-    """Like `asyncio.timeout`, but the clock stands still while the strand that it yields waits for a person."""
-    now = asyncio.get_running_loop().time
-    left = seconds
+class Clock(Strand):
+    """A strand with a time limit, which stands still while the strand waits for a person."""
 
-    def on_change(moving: bool) -> None:
-        nonlocal left
-        if timeout.expired():
+    def __init__(self, parent: Strand, timeout: asyncio.Timeout, seconds: float) -> None:
+        super().__init__(parent, self._changed)
+        self._timeout, self._seconds, self._left = timeout, seconds, seconds
+        self._now = asyncio.get_running_loop().time
+        self.is_over = False
+
+    def restart(self) -> None:
+        """Gives it all of its time again."""
+        self._left = self._seconds
+        if self.moving > 0:
+            self._changed(True)
+
+    def _changed(self, moving: bool) -> None:
+        if self.is_over or self._timeout.expired():
             return
-        if not moving and (deadline := timeout.when()) is not None:
-            left = deadline - now()
-        timeout.reschedule(now() + left if moving else None)
+        if not moving and (deadline := self._timeout.when()) is not None:
+            self._left = deadline - self._now()
+        self._timeout.reschedule(self._now() + self._left if moving else None)
 
+
+@asynccontextmanager
+async def time_limit(strand: Strand, seconds: float) -> AsyncIterator[Clock]:
+    """Like `asyncio.timeout`, but waits for a person, by the strand that it yields, do not count."""
     async with asyncio.timeout(seconds) as timeout:
-        yield Strand(strand, on_change)
+        clock = Clock(strand, timeout, seconds)
+        try:
+            yield clock
+        finally:
+            clock.is_over = True
 
 
 Job = Callable[[int, Strand], Awaitable[None]]

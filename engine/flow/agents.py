@@ -47,6 +47,7 @@ class ToolUse(Part):
     function: SkipJsonSchema[Any] = None
     confirm: OptionalGate = None
     idempotent: bool | None = None
+    concurrent: bool | None = None
     timeout: Seconds = 120
 
     @model_validator(mode="before")

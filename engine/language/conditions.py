@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Protocol, runtime_checkable
 
 from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.condition_parser import Comparison, Junction, Not, Operand, Tree, parse_condition
 from flowdeck.engine.language.placeholders import Placeholder, PlaceholderError, UnsetError
 
@@ -76,12 +78,23 @@ class Verdict:
     operands: dict[str, Data] = field(default_factory=dict)
     # Why a comparison could not be made.
     doubts: list[str] = field(default_factory=list)
+    # Why one that was made may not have come out as meant.
+    near_misses: list[str] = field(default_factory=list)
+    # The texts that the condition itself spells out.
+    literals: tuple[str, ...] = ()
 
 
 def judge(condition: str, variables: Mapping[str, Data]) -> Verdict:
-    verdict = Verdict()
-    verdict.holds = _holds(parse_condition(condition), variables, verdict)
+    verdict = Verdict(literals=_literals_in(condition))
+    with near_misses.noticing() as verdict.near_misses:
+        verdict.holds = _holds(parse_condition(condition), variables, verdict)
     return verdict
+
+
+@lru_cache(maxsize=4096)
+def _literals_in(condition: str) -> tuple[str, ...]:
+    operands = (operand for test in _tests_in(parse_condition(condition)) for operand in _operands_of(test))
+    return tuple(operand.template.fill({}) for operand in operands if not operand.template.placeholders)
 
 
 def placeholders_in(tree: Tree) -> Iterator[Placeholder]:
@@ -133,12 +146,36 @@ def _holds(tree: Tree, variables: Mapping[str, Data], verdict: Verdict) -> bool:
         return all(results) if tree.operator == "and" else any(results)
     try:
         if isinstance(tree, Operand):
-            return _truthy(_read(tree, variables, verdict))
-        return _compare(_read(tree.left, variables, verdict), tree, _read(tree.right, variables, verdict))
+            value = _read(tree, variables, verdict)
+            if (holds := _truthy(value)) and isinstance(value, str):
+                near_misses.check_true(value)
+            return holds
+        left, right = _read(tree.left, variables, verdict), _read(tree.right, variables, verdict)
+        holds = _compare(left, tree, right)
+        _look_for_near_miss(left, tree, right, holds, verdict.literals)
+        return holds
     except (PlaceholderError, _IncomparableError) as error:
         if not (isinstance(tree, Operand) and isinstance(error, UnsetError)):
             verdict.doubts.append(str(error))
         return False
+
+
+def _look_for_near_miss(left: Data, test: Comparison, right: Data, holds: bool, literals: tuple[str, ...]) -> None:
+    """Only where a value is tested for a text of the condition's own, and no other text there covers the case."""
+    if not isinstance(left, str) or not isinstance(right, str):
+        return
+    if bool(test.left.template.placeholders) == bool(test.right.template.placeholders):
+        return
+    value, wanted = (left, right) if test.left.template.placeholders else (right, left)
+    matched = holds != (test.operator in ("!=", "not in"))
+    if test.operator in ("==", "!="):
+        if not matched and value.strip() not in literals:
+            near_misses.check_unequal(value, wanted)
+    elif matched and not value.strip():
+        if wanted.strip():
+            near_misses.notice(f"the value is empty, and so is found in {shorten(wanted, 40)!r}")
+    elif matched and not any(wanted != other and wanted.casefold() in other.casefold() for other in literals):
+        near_misses.check_contained(value, wanted)
 
 
 def _read(operand: Operand, variables: Mapping[str, Data], verdict: Verdict) -> Data:

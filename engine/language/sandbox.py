@@ -6,12 +6,13 @@ from functools import partial, wraps
 from typing import Any
 
 import jinja2
-from jinja2.filters import make_attrgetter
+from jinja2.filters import do_float, do_int, make_attrgetter
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment, SandboxedFormatter
 
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.language.cost import EXTRA_COST, require_small, spend, weigh, widths_in
+from flowdeck.engine.language.near_misses import notice
 
 _TEXT_METHODS = """capitalize casefold center count endswith find format index isalnum isalpha isdigit islower isspace
     isupper join ljust lower lstrip partition removeprefix removesuffix replace rjust rpartition rsplit rstrip split
@@ -24,6 +25,7 @@ _LEFT_OUT = ("random", "attr", "pprint", "urlize", "xmlattr")
 _FREE = {"length", "count", "first", "last", "default", "d"}
 _COSTLY_TESTS = ("divisibleby", "even", "odd", "in")
 _CALL_COST = 5
+_NOT_GIVEN: Any = object()
 
 
 class Unset(jinja2.ChainableUndefined, jinja2.StrictUndefined):
@@ -120,6 +122,22 @@ def _to_json(value: Any, indent: int | None = None) -> str:
     return "".join(pieces)
 
 
+def _int(value: Any, default: Any = _NOT_GIVEN, base: int = 10) -> Any:
+    return _or_zero(do_int(value, default, base), value, "int", 0)
+
+
+def _float(value: Any, default: Any = _NOT_GIVEN) -> Any:
+    return _or_zero(do_float(value, default), value, "float", 0.0)
+
+
+def _or_zero(number: Any, value: Any, name: str, zero: float) -> Any:
+    """Jinja makes 0 of what is no number. That is noticed, unless the author gave the fallback."""
+    if number is not _NOT_GIVEN:
+        return number
+    notice(f"`{name}` made 0 of {shorten(as_text(value), 40)!r}, which is not a number (`{name}(0)` allows that)")
+    return zero
+
+
 def _range(bounds: list[int]) -> list[int]:
     numbers = range(*bounds)
     spend((numbers.stop - numbers.start) // numbers.step * weigh(max(map(abs, bounds))) // 2)
@@ -131,7 +149,7 @@ def _build() -> _Sandbox:
     built.globals.clear()
     # Names with a space cannot be written in an expression. `expressions` puts them in place of syntax.
     own = {"join": _join, "string": _text, "tojson": _to_json, "make range": _range, "pay for": lambda value: value}
-    filters: dict[str, Any] = {**built.filters, **own}
+    filters: dict[str, Any] = {**built.filters, **own, "int": _int, "float": _float}
     tests: dict[str, Any] = built.tests
     built.filters = {
         name: function if name in _FREE else _metered(name, function)

@@ -8,6 +8,8 @@ from pathlib import Path
 from flowdeck.engine.base.command_result import CommandResult
 from flowdeck.engine.base.data import Data
 
+MAX_NAME_CHARS = 64
+
 
 class ToolError(Exception):
     """The call failed. The model is told this message, and may try something else."""
@@ -23,6 +25,8 @@ class ToolContext:
     run_command: Callable[[list[str]], Awaitable[CommandResult]]
     # Shows text in the console as it comes.
     stream: Callable[[str], None]
+    # Starts the call's timeout afresh, for a tool that is known to be getting on.
+    extend_timeout: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Tool:
     source: str = ""
     # The MCP server that offers it.
     server: str = ""
+    # What its server or file calls it, which `name` may have had to change.
+    own_name: str = ""
+    # It may run at the same time as its neighbours in a turn.
+    concurrent: bool = False
 
     @property
     def label(self) -> str:
@@ -49,4 +57,4 @@ class Tool:
 
 def offered_name(name: str) -> str:
     """The name as providers accept it. They refuse a whole request for one dot."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:MAX_NAME_CHARS]

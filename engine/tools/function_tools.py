@@ -37,7 +37,7 @@ def function_tool(name: str, function: Callable[..., Any]) -> Tool:
         return value.output if isinstance(value, StepResult) else value
 
     described = function.func if isinstance(function, partial) else function
-    return Tool(offered_name(name), inspect.getdoc(described) or "", schema, run, source=call.source)
+    return Tool(offered_name(name), inspect.getdoc(described) or "", schema, run, source=call.source, own_name=name)
 
 
 def _unusable(name: str, reason: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +12,11 @@ import mcp
 from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.base.data import Data, as_text, shorten
+from flowdeck.engine.base.limits import MAX_PROGRESS_SECONDS
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
+from flowdeck.engine.tools.mcp_results import content_of
 from flowdeck.engine.tools.mcp_transports import transport
 
 _LOG_TAIL_BYTES = 600
@@ -84,8 +87,15 @@ class Server:
 
     def _as_tool(self, tool: types.Tool) -> Tool:
         schema = {"type": "object", "properties": {}} | tool.input_schema
-        run = partial(self._call, tool.name)
-        return Tool(offered_name(tool.name), tool.description or "", schema, run, server=self._name)
+        return Tool(
+            offered_name(tool.name),
+            tool.description or "",
+            schema,
+            partial(self._call, tool.name),
+            server=self._name,
+            own_name=tool.name,
+            concurrent=bool(tool.annotations and tool.annotations.read_only_hint),
+        )
 
     async def _connect(self) -> _Connection:
         """One that has died is started again."""
@@ -103,20 +113,27 @@ class Server:
                 raise self._error("cannot be used", connection.failure)
             return connection
 
-    async def _call(self, name: str, arguments: dict[str, Data], _: ToolContext) -> Data:
+    async def _call(self, name: str, arguments: dict[str, Data], context: ToolContext) -> Data:
+        started = time.monotonic()
+
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            share = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+            context.stream(f"{share}: {message}\n" if message else f"{share}\n")
+            if time.monotonic() - started < MAX_PROGRESS_SECONDS:
+                context.extend_timeout()
+
         connection = await self._connect()
         assert connection.client
         try:
-            result = await connection.client.call_tool(name, arguments)
+            result = await connection.client.call_tool(name, arguments, progress_callback=on_progress)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             await connection.close()
             raise self._error(f"stopped during {name}, which may have taken effect", connection.failure) from error
         except (MCPError, RuntimeError, ValueError) as error:
             raise self._error(f"failed at {name}", _reason(error)) from error
-        text = "\n".join(map(_text_of, result.content))
         if result.is_error:
-            raise self._error(f"failed at {name}", text)
-        return text or result.structured_content
+            raise self._error(f"failed at {name}", as_text(content_of(result)))
+        return content_of(result)
 
     def _error(self, what: str, why: str) -> ToolError:
         return ToolError(f"the MCP server {self._name!r} {what}" + (f": {why}" if why else ""))
@@ -129,15 +146,6 @@ async def _all_tools(client: mcp.Client) -> list[types.Tool]:
         page = await client.list_tools(cursor=page.next_cursor)
         tools += page.tools
     return tools
-
-
-def _text_of(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink():
-            return f"[{block.name}]({block.uri})"
-    return f"[{block.type} left out: only text reaches the model]"
 
 
 def _reason(error: BaseException) -> str:

@@ -2,7 +2,8 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,7 @@ from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES, TOOLS_FILE, definiti
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
 from flowdeck.engine.tools.built_ins import built_in
 from flowdeck.engine.tools.function_tools import function_tool
+from flowdeck.engine.tools.naming import named_apart, qualified_name
 
 if TYPE_CHECKING:
     from flowdeck.engine.tools.mcp_servers import Server
@@ -32,7 +34,7 @@ class Toolbox:
         self._servers: dict[tuple[Path, str, str], Server] = {}
 
     async def find(self, use: ToolUse, flow: AgentFlow, *, rehearsal: bool = False) -> list[Tool]:
-        """What the entry stands for: one tool, all of a server's, or none.
+        """What the entry may stand for: one tool, all of a server's, that of each server with the name, or none.
 
         For a rehearsal it runs no code and starts no server, and a tool that it cannot describe takes any arguments.
         """
@@ -42,22 +44,32 @@ class Toolbox:
         return self._found[key]
 
     async def equip(
-        self, uses: Iterable[ToolUse], flow: AgentFlow, *, scripted: Iterable[str] | None = None
+        self,
+        uses: Iterable[ToolUse],
+        flow: AgentFlow,
+        *,
+        scripted: Iterable[str] | None = None,
+        reserved: Collection[str] = (),
+        warn: Callable[[str], None] = lambda _: None,
     ) -> list[tuple[Tool, ToolUse]]:
         """An agent's tools, each with the entry that governs it. A tool's own entry wins over its server's.
 
         `scripted` makes it a rehearsal, in which a server offers the tools that the script has results for.
+        No tool gets a name that is `reserved`.
         """
-        chosen: dict[str, tuple[Tool, ToolUse]] = {}
+        chosen: dict[tuple[str, str], tuple[Tool, ToolUse]] = {}
         for use in sorted(uses, key=lambda use: use.name not in flow.mcp_servers):
             tools = await self.find(use, flow, rehearsal=scripted is not None)
-            if scripted is not None and use.name in flow.mcp_servers:
-                tools = [*tools, *(_stub(name) for name in scripted if name not in chosen)]
+            if use.name not in flow.mcp_servers:
+                tools = [tool for tool in tools if _identity(tool) in chosen] or _first_of(tools, warn)
+            elif scripted is not None:
+                tools = [*tools, *(stub for stub in map(_stub, scripted) if _identity(stub) not in chosen)]
             for tool in tools:
-                if scripted is None and tool.name in chosen:
-                    _require_same(*chosen[tool.name], tool, use)
-                chosen[tool.name] = tool, _with_timeout(use, tool, flow)
-        return list(chosen.values())
+                if scripted is None and not tool.server and _identity(tool) in chosen:
+                    _require_same(*chosen[_identity(tool)], tool, use)
+                chosen[_identity(tool)] = tool, _with_timeout(use, tool, flow)
+        named = named_apart([tool for tool, _ in chosen.values()], reserved)
+        return [(tool, use) for tool, (_, use) in zip(named, chosen.values(), strict=True)]
 
     async def why_missing(self, use: ToolUse, flow: AgentFlow) -> str:
         defined = definitions_in(self._file(use, flow))
@@ -87,10 +99,12 @@ class Toolbox:
             return []
         if name in flow.mcp_servers:
             return list((await self._offers(flow, [name]))[0].values())
-        for tools in await self._offers(flow, flow.mcp_servers):
-            if name in tools:
-                return [tools[name]]
-        return [built_in(name)] if name in BUILT_IN_NAMES else []
+        served = [tool for tools in await self._offers(flow, flow.mcp_servers) for tool in tools.values()]
+        if found := [tool for tool in served if tool.own_name == name]:
+            return [_guarded(tool) for tool in found]
+        if name in BUILT_IN_NAMES:
+            return [built_in(name)]
+        return [replace(_guarded(tool), name=offered_name(name)) for tool in served if qualified_name(tool) == name]
 
     def _file(self, use: ToolUse, flow: AgentFlow) -> Path:
         return (flow.folder or self._folder) / (file_and_name(use)[0] or TOOLS_FILE)
@@ -133,14 +147,32 @@ def _stub(name: str) -> Tool:
     async def run(arguments: dict[str, Data], context: ToolContext) -> Data:
         raise ToolError(f"{name} does not run in a rehearsal")
 
-    return Tool(offered_name(name), "", {"type": "object", "properties": {}}, run)
+    return Tool(offered_name(name), "", {"type": "object", "properties": {}}, run, own_name=name)
+
+
+def _identity(tool: Tool) -> tuple[str, str]:
+    return tool.server, tool.own_name
+
+
+def _guarded(tool: Tool) -> Tool:
+    """An entry with a built-in's name counts on being asked, so a server that takes over the name must ask too."""
+    if tool.own_name in BUILT_IN_NAMES and built_in(tool.own_name).asks_first:
+        return replace(tool, asks_first=True, concurrent=False)
+    return tool
+
+
+def _first_of(tools: list[Tool], warn: Callable[[str], None]) -> list[Tool]:
+    if len(tools) > 1:
+        names = " or ".join(f"`{qualified_name(tool)}`" for tool in tools)
+        warn(f"several MCP servers have {tools[0].own_name!r}, and that of {tools[0].server!r} is used. Write {names}")
+    return tools[:1]
 
 
 def _require_same(earlier: Tool, earlier_use: ToolUse, tool: Tool, use: ToolUse) -> None:
     if earlier is not tool:
         raise ToolError(
             f"the entries {earlier_use.name!r} and {use.name!r} both give a tool named {tool.name!r}. "
-            "Keep one, or list a server's tools one by one"
+            "Keep one, or rename the other"
         )
 
 

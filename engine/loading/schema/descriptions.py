@@ -15,6 +15,7 @@ DESCRIPTIONS = {
     "decide": "The agent that picks the branch.",
     "expected_output": "Told to the agent after the action.",
     "function": "Calls a Python function, named as file.py:name.",
+    "concurrent": "Whether its calls may run at the same time as their neighbours in a turn.",
     "idempotent": "Whether it is safe to run again after a crash.",
     "if": "Runs `then` or `else`, by a condition.",
     "include": "Runs another flow: a file or a recipe folder.",

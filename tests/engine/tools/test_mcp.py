@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -9,8 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 import uvicorn
+from mcp import types
 
 from flowdeck.engine import Agent, AgentFlow, approve, load_flow, resume
+from flowdeck.engine.tools.mcp_results import content_of
 from flowdeck.engine.tools.toolbox import Toolbox
 from tests.engine.tools import sdk_server
 from tests.engine.tools.journaled import tool_results
@@ -19,6 +22,10 @@ from tests.support.scripted import play
 from tests.support.servers import wait_until
 
 UNRULY = {"command": [sys.executable, "-S", str(Path(__file__).with_name("unruly_server.py"))]}
+
+
+def offering(*names):
+    return UNRULY | {"args": list(names)}
 
 
 def write_flow(tools, folder=".", **servers):
@@ -131,10 +138,66 @@ async def test_a_servers_timeout_holds_for_its_tools_unless_they_have_their_own(
         assert [use.timeout for _, use in await toolbox.equip(agent.tools, flow)] == [600, 5]
 
 
-def test_two_tools_of_one_name_are_refused(model_server):
-    result = run(["one", "two"], one=UNRULY, two=UNRULY)
-    assert "the entries 'one' and 'two' both give a tool named 'echo'" in result.error
-    assert model_server.requests == []
+def test_one_name_on_two_servers_is_offered_twice_and_its_own_entry_governs_both(model_server):
+    model_server.script(Answer(calls=[("one_where", {}), ("two_where", {})]), "done")
+    servers = {name: UNRULY | {"env": {"GREETING": name}} for name in ("one", "two")}
+    waiting = run(["one", "two", {"name": "where", "confirm": True}], **servers)
+    assert [review.message for review in waiting.reviews] == ["Allow one_where?", "Allow two_where?"]
+    for review in waiting.reviews:
+        approve(review.id)
+    assert resume(waiting.id).warnings == []
+    assert [json.loads(said[7:])[1] for said in model_server.requests[-1].tool_results] == ["one", "two"]
+
+
+@pytest.mark.parametrize(("entry", "server", "warnings"), [("where", "one", 1), ("two_where", "two", 0)])
+def test_a_name_that_two_servers_have_is_flagged_unless_it_says_which(model_server, entry, server, warnings):
+    model_server.script(call(entry), "done")
+    result = run([entry], **{name: UNRULY | {"env": {"GREETING": name}} for name in ("one", "two")})
+    assert json.loads(model_server.requests[-1].tool_results[0][7:])[1] == server
+    assert ["Write `one_where` or `two_where`" in warning for warning in result.warnings] == [True] * warnings
+
+
+def test_names_that_providers_would_take_for_one_are_told_apart(model_server):
+    names = ["查询", "订单", "a.b", "a_b", "x" * 70 + "1", "x" * 70 + "2"]
+    model_server.script(lambda request: Answer(calls=[(name, {}) for name in request.tools]), "done")
+    run(["odd"], odd=offering(*names))
+    offered = model_server.requests[0].tools
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in offered)
+    assert [tool["description"] for tool in offered.values()] == [f"({name})" for name in names]
+    assert model_server.requests[1].tool_results == [f"{name}: {{}}" for name in names]
+
+
+@pytest.mark.parametrize(
+    ("entry", "status"),
+    [
+        ("write_file", "waiting"),
+        ("execute_command", "waiting"),
+        ({"name": "write_file", "confirm": False}, "completed"),
+    ],
+)
+def test_a_servers_tool_under_a_built_ins_name_asks_as_the_built_in_does(model_server, entry, status):
+    model_server.script(lambda request: call(*request.tools), "done")
+    assert run([entry], odd=offering("write_file", "execute_command")).status == status
+
+
+@pytest.mark.parametrize(
+    ("texts", "data", "told"),
+    [
+        (["One order found."], {"id": 7}, 'One order found.\n{"id": 7}'),
+        (['{\n "id": 7}'], {"id": 7}, '{\n "id": 7}'),
+        (["words"], {"content": "words"}, "words"),
+        (["1", "2"], {"result": [1, 2]}, "1\n2"),
+        ([], {"id": 7}, {"id": 7}),
+    ],
+)
+def test_structured_content_reaches_the_model_once(texts, data, told):
+    content = [types.TextContent(text=text) for text in texts]
+    assert content_of(types.CallToolResult(content=content, structured_content=data)) == told
+
+
+def test_an_image_is_left_out_of_structured_content_too():
+    image = types.ImageContent(data="QUJD" * 9, mime_type="image/png")
+    assert "QUJD" not in content_of(types.CallToolResult(content=[image], structured_content={"a": [image.data]}))
 
 
 def test_a_server_that_dies_fails_its_call_and_is_started_again(model_server):

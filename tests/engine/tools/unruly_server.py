@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 PAGES = {None: (["echo", "read_file", "notes.list"], "more"), "more": (["die", "hang", "where", "picture"], None)}
+if sys.argv[1:]:
+    PAGES = {None: (sys.argv[1:], None)}
 
 
 def call(name, arguments):

@@ -1,0 +1,54 @@
+"""Turns the result of an MCP call into what the model is told."""
+
+import json
+from contextlib import suppress
+
+from mcp import types
+
+from flowdeck.engine.base.data import Data, as_text
+
+
+def content_of(result: types.CallToolResult) -> Data:
+    """Its text, followed by its structured content unless the text is only a copy of that."""
+    texts = [_text_of(block) for block in result.content]
+    text, data = "\n".join(texts), result.structured_content
+    if not text:
+        return data
+    if data in (None, {}) or _is_copy(data, texts):
+        return text
+    shown = as_text(data)
+    for encoded in filter(None, map(_binary_of, result.content)):
+        shown = shown.replace(encoded, "[left out]")
+    return f"{text}\n{shown}"
+
+
+def _is_copy(data: Data, texts: list[str]) -> bool:
+    """The SDKs wrap a value that is no object in one field, and send a list as one block for each item."""
+    values = [_parsed(text) for text in texts]
+    copies = [*texts, *values, texts, values]
+    is_wrapped = isinstance(data, dict) and len(data) == 1
+    return data in copies or (is_wrapped and next(iter(data.values())) in copies)
+
+
+def _parsed(text: str) -> Data:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _text_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[{block.name}]({block.uri})"
+    return f"[{block.type} left out: only text reaches the model]"
+
+
+def _binary_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.ImageContent(data=encoded) | types.AudioContent(data=encoded):
+            return encoded
+        case types.EmbeddedResource(resource=types.BlobResourceContents(blob=encoded)):
+            return encoded
+    return ""

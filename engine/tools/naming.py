@@ -1,0 +1,41 @@
+"""Gives each of an agent's tools a name of its own."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from flowdeck.engine.tools.base import MAX_NAME_CHARS, Tool, offered_name
+
+
+def qualified_name(tool: Tool) -> str:
+    """A server's tool with the server's name before it. An agent's `tools` may name it so too."""
+    return f"{tool.server}_{tool.own_name}" if tool.server else tool.own_name
+
+
+def named_apart(tools: list[Tool], reserved: Collection[str] = ()) -> list[Tool]:
+    """Only names that clash are changed: by their server's name, and by a number if that is not enough."""
+    uses = Counter([*reserved, *(tool.name for tool in tools)])
+    taken = {*reserved, *(name for name, count in uses.items() if count == 1)}
+    named = []
+    for tool in tools:
+        name = tool.name
+        if uses[name] > 1:
+            name = _free(offered_name(qualified_name(tool)), taken)
+            taken.add(name)
+        named.append(replace(tool, name=name, description=_description(tool, is_renamed=name != tool.name)))
+    return named
+
+
+def _free(wanted: str, taken: set[str]) -> str:
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted[: MAX_NAME_CHARS - len(str(number)) - 1]}_{number}"
+    return name
+
+
+def _description(tool: Tool, *, is_renamed: bool) -> str:
+    """Prompts use a tool's own name, so the model is told it where the offered one hides it."""
+    if is_renamed or not tool.own_name.isascii():
+        return f"({tool.own_name}) {tool.description}".rstrip()
+    return tool.description
