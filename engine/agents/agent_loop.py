@@ -7,13 +7,15 @@ from typing import Any
 
 from msgspec import UNSET
 
+from flowdeck.engine.agents.call_order import PendingCall, run_in_order
 from flowdeck.engine.agents.conversation import Conversation
-from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, Strategy
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, Strategy
 from flowdeck.engine.agents.structured import json_schema
-from flowdeck.engine.agents.tool_calls import refuse, tool_offers
+from flowdeck.engine.agents.tool_calls import refuse, tool_offers, warn_of_failures
 from flowdeck.engine.agents.turns import Turn
-from flowdeck.engine.base.data import Data, to_data
-from flowdeck.engine.base.schemas import schema_problem
+from flowdeck.engine.base.coercion import coerce
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.schemas import parse_json, schema_problem
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
@@ -68,8 +70,9 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
         if cap:
             raise RunEnded("limit", f"{frame.address}: reached {cap}, and {strategy.left_undone()}")
         if cap := strategy.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
-            frame.warn(f"reached {cap}, so the model had one last turn to answer")
+            frame.warn(f"reached {cap}, so the model had one last turn to answer. Raise it if the work needs more")
             messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))
+    warn_of_failures(frame)
     if agent.history:
         history = conversation.history_after(reply["text"] or json.dumps(answer), frame.address)
         frame.scope.histories = {**frame.scope.histories, agent.id: history}
@@ -89,7 +92,7 @@ async def _run_calls(reply: RecordedReply, offers: dict[str, OfferedTool], strat
         # Providers refuse a history that holds arguments which are not JSON, or a name that no tool could have.
         name = call["name"] if call["name"] in offers else re.sub(r"[^\w-]", "_", call["name"], flags=re.A)[:64]
         calls.append(ToolCall(call["id"], name or "unnamed", json.dumps(arguments, ensure_ascii=False)))
-    results = await strategy.run_jobs(jobs)
+    results = await run_in_order(strategy.frame.strand, jobs, strategy.width)
     answers = [Message("tool", (ToolResult(call.id, result),)) for call, result in zip(calls, results, strict=True)]
     return [_assistant_message(reply, calls), *answers]
 
@@ -105,8 +108,8 @@ def _assistant_message(reply: RecordedReply, calls: list[ToolCall]) -> Message:
 
 def _parse_arguments(text: str) -> dict[str, Data]:
     try:
-        arguments = to_data(json.loads(text.strip() or "{}"))
-    except (ValueError, RecursionError) as error:
+        arguments = parse_json(text.strip() or "{}")
+    except ValueError as error:
         raise BadCallError(prompts.ARGUMENTS_NOT_JSON.format(error=error)) from error
     if not isinstance(arguments, dict):
         raise BadCallError(prompts.ARGUMENTS_NOT_OBJECT)
@@ -116,8 +119,11 @@ def _parse_arguments(text: str) -> dict[str, Data]:
 def _accept(name: str, arguments: dict[str, Data], offers: dict[str, OfferedTool]) -> PendingCall:
     if name not in offers:
         raise BadCallError(prompts.NO_SUCH_TOOL.format(name=name, tools=", ".join(offers) or "none"))
-    if problem := schema_problem(arguments, offers[name].parameters):
-        raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
+    schema = offers[name].parameters
+    if schema_problem(arguments, schema):
+        arguments = coerce(arguments, schema)
+        if problem := schema_problem(arguments, schema):
+            raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
     return offers[name].accept(arguments)
 
 

@@ -7,7 +7,8 @@ from functools import partial
 from msgspec import UNSET
 
 from flowdeck.engine.agents.agent_loop import Assignment
-from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, Strategy, run_all
+from flowdeck.engine.agents.call_order import PendingCall, run_together
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, Strategy
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import StepFailed
@@ -41,6 +42,11 @@ def parameters(required: dict[str, Data], optional: dict[str, Data] | None = Non
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
 
+def extras(arguments: dict[str, Data], *known: str) -> str:
+    """What a leader wrote in arguments of its own invention, such as `context`, so that the member gets that too."""
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in arguments.items() if name not in known and value)
+
+
 class Leader(Strategy):
     # Whether members answer in the team's stead, and so must give the shape that was asked of it.
     passes_output_type = False
@@ -50,6 +56,7 @@ class Leader(Strategy):
     ) -> None:
         super().__init__(frame)
         self.team, self.assignment, self._run_member = team, assignment, run_member
+        self.width = team.max_workers
         self.members = dict(team.roster())
         self.member_id = {"type": "string", "enum": list(self.members)}
         self._count = 0
@@ -63,9 +70,6 @@ class Leader(Strategy):
     def briefing(self) -> str:
         roster = "".join(f"\n- {member_id}: {self._about(member)}" for member_id, member in self.members.items())
         return prompts.LEAD.format(method=self.method(), roster=roster)
-
-    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
-        return await run_all(self.frame.strand, jobs, self.team.max_workers)
 
     def cap(self) -> str | None:
         return f"max_delegations ({self._count})" if self._count >= self.team.max_delegations else None
@@ -144,7 +148,8 @@ class CoordinatingLeader(Leader):
 
     def _accept(self, arguments: dict[str, Data]) -> PendingCall:
         self.spend()
-        return partial(self.delegate, self.prepare(arguments["member_id"], arguments["task"]))
+        delegation = self.prepare(arguments["member_id"], arguments["task"], extras(arguments, "member_id", "task"))
+        return PendingCall.of(partial(self.delegate, delegation), "delegation")
 
     def stub(self, turn: int) -> Data:
         members = list(self.members)[: 1 if self.passes_output_type else self.team.max_delegations]
@@ -160,6 +165,11 @@ class RoutingLeader(CoordinatingLeader):
     def conclude(self, turn: list[Delegation]) -> Data:
         if not turn or any(delegation.error is not None for delegation in turn):
             return UNSET
+        if self.assignment.output_type and any(delegation.answer != turn[0].answer for delegation in turn):
+            self.frame.warn(
+                f"several members answered, and `output_json` takes only the answer of {turn[0].member_id}. "
+                "Write `mode: coordinate` to have the leader combine them"
+            )
         return turn[0].answer if len(turn) == 1 or self.assignment.output_type else labelled(turn)
 
 
@@ -174,13 +184,15 @@ class BroadcastLeader(Leader):
 
     def _accept(self, arguments: dict[str, Data]) -> PendingCall:
         self.spend()
-        delegations = [self.prepare(member_id, arguments["task"]) for member_id in self.members]
+        delegations = [
+            self.prepare(member_id, arguments["task"], extras(arguments, "task")) for member_id in self.members
+        ]
 
         async def job(strand: Strand) -> str:
-            await run_all(strand, [partial(self.delegate, each) for each in delegations], self.team.max_workers)
+            await run_together(strand, [partial(self.delegate, each) for each in delegations], self.team.max_workers)
             return labelled(delegations)
 
-        return job
+        return PendingCall.of(job, "delegation")
 
     def stub(self, turn: int) -> Data:
         return {"delegate": shorten(self.assignment.prompt, 200)} if turn == 1 else None

@@ -1,27 +1,15 @@
 """What the loop offers a model, and the hooks by which a leader's part differs from a lone agent's."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec import UNSET
 
+from flowdeck.engine.agents.call_order import PendingCall
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.limits import MAX_CALLS_AT_ONCE
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.strands import FanOut, Strand
 from flowdeck.engine.flow.plan import Namer
-
-# Carries out one call, and gives the text that goes back to the model.
-PendingCall = Callable[[Strand], Awaitable[str]]
-
-
-async def run_all(strand: Strand, jobs: list[PendingCall], width: int) -> list[str]:
-    results = [""] * len(jobs)
-
-    async def run(index: int, own: Strand) -> None:
-        results[index] = await jobs[index](own)
-
-    await FanOut(strand, len(jobs), width, run).run()
-    return results
 
 
 class BadCallError(Exception):
@@ -50,6 +38,8 @@ class Strategy:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
+        # How many calls of one turn may act at a time.
+        self.width = MAX_CALLS_AT_ONCE
         self._namer = Namer()
 
     def child(self, name: str) -> Frame:
@@ -60,10 +50,6 @@ class Strategy:
 
     def offers(self) -> list[OfferedTool]:
         return []
-
-    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
-        """Carries out the calls of one turn."""
-        return await run_all(self.frame.strand, jobs, len(jobs))
 
     def answer_from_calls(self) -> Data:
         """Called after each turn of tool calls: the final answer, if those calls gave it."""

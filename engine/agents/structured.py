@@ -1,12 +1,12 @@
 """Structured output: the shapes that a reply can be held to, and reading a value of that shape from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from flowdeck.engine.base.data import Data, shorten, to_data
+from flowdeck.engine.base.data import Data, as_text, shorten, to_data
 from flowdeck.engine.base.schemas import json_by_likelihood, schema_problem, validation_problem
 
 
@@ -26,10 +26,13 @@ class Decision:
 
     def read(self, candidate: Data) -> Data:
         fields = candidate if isinstance(candidate, dict) else {"decision": candidate}
-        given = str(fields.get("decision")).strip(" \n\t.!*`\"'").casefold()
-        if (label := next((label for label in self.labels if label.casefold() == given), None)) is None:
+        given = as_text(fields.get("decision"))
+        fitting = [label for label in self.labels if _bare(label) == _bare(given)]
+        if given in self.labels:
+            fitting = [given]
+        if len(fitting) != 1:
             raise InvalidOutputError(f"the decision must be one of {', '.join(self.labels)}")
-        return {"response": fields.get("response", ""), "decision": label}
+        return {"response": fields.get("response", ""), "decision": fitting[0]}
 
 
 class Labels(Decision):
@@ -43,6 +46,10 @@ class Labels(Decision):
         return super().read(candidate)["decision"]
 
 
+def _bare(label: str) -> str:
+    return label.strip(" \n\t.!*`\"'。").casefold()
+
+
 def json_schema(output_type: Any) -> dict[str, Data]:
     """`output_type` is a JSON Schema, a pydantic class or a Decision."""
     if isinstance(output_type, Decision):
@@ -53,8 +60,8 @@ def json_schema(output_type: Any) -> dict[str, Data]:
     return schema
 
 
-def conform(value: Data, output_type: Any) -> Data:
-    """The value itself or, from text, the one JSON value in it that fits."""
+def conform(value: Data, output_type: Any, *, from_model: bool = True) -> Data:
+    """The value itself or, from text, the one JSON value in it that fits. A model must not misplace its fields."""
     groups: list[Iterable[Data]] = [*json_by_likelihood(value)] if isinstance(value, str) else [[value]]
     if isinstance(output_type, Decision) or (isinstance(output_type, dict) and output_type.get("type") == "string"):
         groups.append([value])
@@ -63,7 +70,11 @@ def conform(value: Data, output_type: Any) -> Data:
         fits = []
         for candidate in candidates:
             try:
-                fits.append(_read(candidate, output_type))
+                fit = _read(candidate, output_type)
+                if from_model and not isinstance(output_type, Decision):
+                    schema = json_schema(output_type)
+                    _require_fields_in_place(candidate, schema, schema)
+                fits.append(fit)
             except InvalidOutputError as misfit:
                 problems.append(misfit)
         if any(fit != fits[0] for fit in fits):
@@ -71,6 +82,34 @@ def conform(value: Data, output_type: Any) -> Data:
         if fits:
             return fits[0]
     raise problems[0] if problems else InvalidOutputError(f"there is no JSON in {shorten(value, 60)!r}")
+
+
+def _require_fields_in_place(value: Data, schema: Data, root: dict[str, Data]) -> None:
+    """Where no field is `required`, the schema's own echo fits it, as do fields that are wrapped or misspelt."""
+    if isinstance(schema, dict) and "$ref" in schema:
+        schema = root.get("$defs", {}).get(schema["$ref"].removeprefix("#/$defs/"))
+    if not isinstance(schema, dict):
+        return
+    if isinstance(value, list):
+        for item in value:
+            _require_fields_in_place(item, schema.get("items"), root)
+    if not isinstance(value, dict) or not (wanted := schema.get("properties")):
+        return
+    if "properties" not in wanted and isinstance(value.get("properties"), dict):
+        is_answered = any(name in value and value[name] != schema.get(name) for name in wanted)
+        if not is_answered:
+            raise InvalidOutputError(f"it repeats the schema. Give only the values of {', '.join(wanted)}")
+    if not wanted.keys() & value.keys() and {name.casefold() for name in wanted} & set(_names_in(value)):
+        raise InvalidOutputError(f"its own fields must be {', '.join(wanted)}, not {shorten(', '.join(value))}")
+    for name in wanted:
+        _require_fields_in_place(value.get(name), wanted[name], root)
+
+
+def _names_in(value: Data) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield name.casefold()
+            yield from _names_in(inner)
 
 
 def _read(candidate: Data, output_type: Any) -> Data:

@@ -7,8 +7,9 @@ from functools import partial
 from msgspec import UNSET, structs
 
 from flowdeck.engine.agents.agent_loop import Assignment
-from flowdeck.engine.agents.leaders import TEXT, Delegation, Leader, parameters
-from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, PendingCall, run_all
+from flowdeck.engine.agents.call_order import Job, PendingCall, run_together
+from flowdeck.engine.agents.leaders import TEXT, Delegation, Leader, extras, parameters
+from flowdeck.engine.agents.strategy import BadCallError, OfferedTool
 from flowdeck.engine.agents.structured import InvalidOutputError, conform
 from flowdeck.engine.base.data import Data, digest, shorten
 from flowdeck.engine.execution.frame import Frame
@@ -77,10 +78,6 @@ class BoardLeader(Leader):
             OfferedTool(name, about, schema, partial(self._accept, method)) for name, about, schema, method in tools
         ]
 
-    async def run_jobs(self, jobs: list[PendingCall]) -> list[str]:
-        """Each call sees the board as the one before it left it, even if that one had to wait for a person."""
-        return [await job(self.frame.strand) for job in jobs]
-
     def conclude(self, turn: object) -> Data:
         if self._summary is not UNSET:
             self._finish_up()
@@ -113,7 +110,8 @@ class BoardLeader(Leader):
             finally:
                 self._show()
 
-        return job
+        # Each call sees the board as the one before it left it.
+        return PendingCall.of(job, "alone")
 
     async def _create(self, arguments: dict[str, Data], _: Strand) -> str:
         title = arguments["title"].strip()
@@ -127,7 +125,8 @@ class BoardLeader(Leader):
         needs = [self._find(name) for name in named]
         task = _Task(task_id, title, arguments.get("description", ""), arguments.get("assignee", ""), needs)
         self._tasks[task_id] = task
-        return prompts.TASK_CREATED.format(task=task)
+        ignored = extras(arguments, "title", "description", "assignee", "depends_on")
+        return prompts.TASK_CREATED.format(task=task) + (ignored and prompts.ARGUMENTS_IGNORED.format(given=ignored))
 
     async def _execute_one(self, arguments: dict[str, Data], strand: Strand) -> str:
         return await self._execute({"task_ids": [arguments["task_id"]]}, strand, arguments.get("member_id", ""))
@@ -144,10 +143,10 @@ class BoardLeader(Leader):
         self.spend(len(tasks))
         jobs = [self._job_for(task, member_id or task.assignee) for task in tasks]
         self._show()
-        reports = await run_all(strand, jobs, self.team.max_workers)
+        reports = await run_together(strand, jobs, self.team.max_workers)
         return "\n\n".join(reports) or prompts.NO_TASK_NAMED
 
-    def _job_for(self, task: _Task, member_id: str) -> PendingCall:
+    def _job_for(self, task: _Task, member_id: str) -> Job:
         task.assignee, task.state = member_id, "in_progress"
         given = [
             prompts.TASK_RESULT.format(title=need.title, result=need.result) for need in task.depends_on
@@ -210,7 +209,7 @@ class BoardLeader(Leader):
     def _finish_up(self) -> None:
         self._fail_if_any_failed()
         if left := self._with_status(*_OPEN):
-            self.frame.warn(f"the leader finished with tasks not done: {left}")
+            self.frame.warn(f"the leader finished with tasks not done: {left}. Tell it in its `instructions` to do all")
 
     def _fail_if_any_failed(self) -> None:
         if not (failed := [task for task in self._tasks.values() if task.state == "failed"]):

@@ -3,39 +3,49 @@
 from dataclasses import replace
 from functools import partial
 
-from flowdeck.engine.agents.strategy import OfferedTool, PendingCall, Strategy
-from flowdeck.engine.base.data import Data, as_text, digest
+from flowdeck.engine.agents.call_order import PendingCall, Place
+from flowdeck.engine.agents.strategy import OfferedTool, Strategy
+from flowdeck.engine.base.data import Data, as_text, digest, shorten
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.effects import Effect, Outcome, from_script, perform, reusable_result
+from flowdeck.engine.execution.effects import Effect, Outcome, current_attempts, from_script, perform, reusable_result
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.pauses import Question, ask
+from flowdeck.engine.execution.pauses import Question, ask, recorded_pause
 from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.strands import Strand, time_limit
+from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.agents import Agent, ToolUse
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.journal.messages import RecordedCall
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.language import prompts
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 
 _FIELD_TYPES = {"array": "list"}
+# With fewer calls than this, a tool that failed while others worked was only a wrong first guess.
+_PERSISTENT_CALLS = 3
 
 
 async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[OfferedTool]:
     def accept(tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> PendingCall:
-        return partial(_call, strategy.child(tool.name), tool, use, arguments)
+        is_concurrent = (tool.read_only or tool.concurrent) if use.concurrent is None else use.concurrent
+        run = partial(_call, strategy.child(tool.name), tool, use, arguments)
+        return PendingCall(run, "concurrent" if is_concurrent else "alone")
 
     case = frame.run.options.script
     try:
         tools = await frame.run.toolbox.equip(
-            agent.tools, frame.flow, scripted=None if case is None else case.get("tools", {})
+            agent.tools,
+            frame.flow,
+            scripted=None if case is None else case.get("tools", {}),
+            reserved=[offer.name for offer in strategy.offers()],
+            warn=frame.run.warn,
         )
     except ToolError as error:
         raise frame.fail(str(error)) from error
@@ -45,12 +55,29 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
 
 
 def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:
-    async def job(_: Strand) -> str:
+    async def run(_: Place) -> str:
         frame.begin("tool", detail={"tool": call["name"], "arguments": call["arguments"]})
         frame.end("failed", error=reason, handled=True)
         return prompts.BAD_CALL.format(reason=reason)
 
-    return job
+    return PendingCall(run, "idle")
+
+
+def warn_of_failures(frame: Frame) -> None:
+    """Flags an answer that the model gave although its tools, or one that it kept trying, never worked."""
+    calls = [node for node in frame.node.children if node.kind in ("tool", "delegation")]
+    by_tool: dict[str, list[Node]] = {}
+    for node in calls:
+        if node.kind == "tool":
+            by_tool.setdefault(node.name.partition("~")[0], []).append(node)
+    for name, tried in by_tool.items():
+        compared = tried if len(tried) >= _PERSISTENT_CALLS else calls
+        if all(node.state == "failed" for node in compared) and (ended := tried[-1].ended):
+            reason = (ended.error or "").removeprefix(f"{tried[-1].address}: ")
+            frame.warn(
+                f"every call of {name} failed, and the model answered all the same. Mend the cause, or take "
+                f"the tool out of the agent's `tools`. The last error: {shorten(reason, 200)}"
+            )
 
 
 def fit_for_model(frame: Frame, text: str) -> str:
@@ -60,12 +87,13 @@ def fit_for_model(frame: Frame, text: str) -> str:
     return prompts.RESULT_CUT.format(text=text[:MAX_TOOL_RESULT_CHARS], kept=MAX_TOOL_RESULT_CHARS, total=len(text))
 
 
-async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], strand: Strand) -> str:
-    frame.strand = strand
+async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], place: Place) -> str:
+    frame.strand = place.strand
     frame.begin("tool", detail={"tool": tool.name, "arguments": arguments})
     try:
         replay_failure(frame)
         allowed = await _confirmed(frame, tool, use, arguments)
+        await place.reached()
         result = await perform(frame, _effect(frame, tool, use, allowed), partial(_run, frame, tool, use, allowed))
     except BaseException as ending:
         record_ending(frame, ending, handled=True)
@@ -108,6 +136,10 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
         on_reject="cancel" if gate.on_reject == "cancel" else "refuse",
         gate=gate,
     )
+    has_acted = any(tried.ended for tried in current_attempts(frame, _effect(frame, tool, use, arguments)))
+    if has_acted and recorded_pause(frame, question) is None:
+        # An earlier version of Flowdeck did not ask about this tool.
+        return arguments
 
     def carries(earlier: Answered) -> bool:
         return approvals.approved(earlier) and bool(
@@ -132,12 +164,13 @@ def _fields(tool: Tool, arguments: dict[str, Data]) -> dict[str, FormField]:
 
 async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Outcome:
     try:
-        async with time_limit(frame.strand, use.timeout) as strand:
+        async with time_limit(frame.strand, use.timeout) as clock:
             context = ToolContext(
                 frame.run.folder,
-                confirm=partial(_confirm_midway, replace(frame, strand=strand), use),
+                confirm=partial(_confirm_midway, replace(frame, strand=clock), use),
                 run_command=partial(run_command, frame),
                 stream=partial(frame.run.journal.stream, frame.address),
+                extend_timeout=clock.restart,
             )
             return Outcome(await _reporting_errors(tool, arguments, context))
     except TimeoutError:

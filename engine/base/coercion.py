@@ -67,7 +67,9 @@ def _readings(path: Path, errors: list["ValidationError"]) -> list[Data]:
         return []
     text = value.strip()
     choices = [choice for error in errors if error.validator == "enum" for choice in error.validator_value]  # type: ignore[union-attr]
-    readings = [choice for choice in choices if isinstance(choice, str) and choice.casefold() == text.casefold()]
+    readings: list[Data] = [
+        choice for choice in choices if isinstance(choice, str) and choice.casefold() == text.casefold()
+    ]
     with suppress(ValueError):
         parsed = parse_json(text.lower() if text.lower() in ("true", "false") else text)
         is_whole = isinstance(parsed, float) and re.fullmatch(r"-?\d{1,15}\.0+", text)

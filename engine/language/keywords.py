@@ -15,7 +15,8 @@ _NOT = r"(?:(?<![^\W_])(?:not|never|cannot|non|neither|nor|nicht|pas|niet|não|i
 _FILLER = r"(?:yet|be|been|being|get|quite|fully|really|currently|considered|an?|encore)"
 _NEGATION_BEFORE = re.compile(rf"(?:{_NOT}(?:{_GAP}+{_FILLER})*{_GAP}+|[不未没沒非][是予能被有]?|\b(?:un|dis|in)-?)\Z")
 _NEGATION_AFTER = re.compile(
-    rf"{_GAP}*[:=?]{_GAP}*(?:no|false|not yet){_GAP}*(?:[\n.,;!}}]|\Z)|(?:では|じゃ|され|でき|し)(?:てい|あり)?(?:ない|ません)"
+    rf"{_GAP}*[:=?]{_GAP}*(?:no|false|not yet){_GAP}*(?:[\n.,;!}}]|\Z)"
+    "|(?:では|じゃ|され|でき|し)(?:てい|あり)?(?:ない|ません)"
 )
 # These may or may not be about the key: "no refund came", "I do not think it is approved", "once it is approved".
 _HEDGE_BEFORE = re.compile(

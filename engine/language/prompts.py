@@ -36,6 +36,12 @@ BAD_ARGUMENTS = "bad arguments for {name}: {problem}"
 TOOL_FAILED = "Error: {reason}"
 TOOL_REFUSED = "This call was refused and did not run ({reason})."
 ARGUMENTS_EDITED = "[A person changed the arguments to {arguments}]\n"
+ARGUMENTS_IGNORED = "\nThis tool has no such arguments, so these had no effect:\n{given}"
+CALL_AS_TEXT = (
+    "You wrote a call of {name} as text, so it did not run. "
+    "Call the tool through the tool-calling interface, or give your answer without it."
+)
+ANSWER_NOW = "Your reply was empty. Give your final answer now."
 NO_OUTPUT = "(no output)"
 RESULT_CUT = "{text}\n[Cut short: the first {kept:,} of {total:,} characters.]"
 

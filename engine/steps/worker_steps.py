@@ -44,7 +44,7 @@ def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
     if not step.output_json:
         return output
     try:
-        return conform(output, step.output_json)
+        return conform(output, step.output_json, from_model=False)
     except InvalidOutputError as error:
         raise frame.fail(f"its output does not fit output_json: {error}") from error
 

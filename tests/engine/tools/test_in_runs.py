@@ -97,7 +97,7 @@ def test_a_stuck_function_times_out_and_one_that_raises_is_reported(model_server
     assert told(model_server)[1].startswith("Error: KeyError: 'oops' (test_in_runs.py, line ")
 
 
-def test_the_calls_of_one_turn_run_at_once_and_answer_in_order(model_server):
+def test_concurrent_calls_of_one_turn_run_at_once_and_answer_in_order(model_server):
     barrier = threading.Barrier(5, timeout=30)
 
     def meet(number: int):
@@ -105,7 +105,7 @@ def test_the_calls_of_one_turn_run_at_once_and_answer_in_order(model_server):
         return number
 
     model_server.script(Answer(calls=[("meet", {"number": number}) for number in range(5)]), "done")
-    AgentFlow(steps=[Agent(tools=[meet])]).run("go")
+    AgentFlow(steps=[Agent(tools=[{"function": meet, "concurrent": True}])]).run("go")
     assert told(model_server) == list("01234")
 
 
