@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from flowdeck.engine import load_flow
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.journal.events import Options
-from flowdeck.engine.runner.background import wake
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import Store, open_store
 from flowdeck.engine.store.reading import load_view
@@ -57,7 +57,7 @@ def _time_runs(store: Store, address: str, runs: int) -> float:
     ids = []
     for _ in range(runs):
         ids.append(create_run(store, flow, Launch(options=Options(temporal=address))))
-        wake(store, ids[-1])
+        Client(store).runs.wake(ids[-1])
     wait_until(lambda: all(summary for _, summary in store.runs(limit=runs)), seconds=600)
     seconds = time.perf_counter() - started
     views = [load_view(store, run_id) for run_id in ids]

@@ -12,12 +12,12 @@ from pathlib import Path
 from textual.pilot import Pilot
 
 from flowdeck.engine import load_flow
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.foreground import run_in_foreground
-from flowdeck.engine.runner.launch import Launch, create_rerun, create_run
+from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import Store, open_store
-from flowdeck.engine.store.reading import load_view
 from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.flows import bundled_flows
 from flowdeck.tui.app import FlowdeckApp
@@ -41,7 +41,7 @@ class Session:
         await self._wait(lambda: text in self.app.export_screenshot(simplify=True).replace("&#160;", " "), text)
 
     async def wait_for_run(self, holds: Callable[[RunView], bool]) -> None:
-        await self._wait(lambda: holds(load_view(self.app.store, self.app.last_run_id or "")), "the run")
+        await self._wait(lambda: holds(self.app.client.history.view(self.app.last_run_id or "")), "the run")
 
     async def press(self, *keys: str) -> None:
         await self.pilot.press(*keys)
@@ -49,7 +49,7 @@ class Session:
     @contextmanager
     def holding_the_runner(self) -> Iterator[None]:
         """Keeps a moment of a stream on screen for as long as its pictures take."""
-        runner = load_view(self.app.store, self.app.last_run_id or "").runner
+        runner = self.app.client.history.view(self.app.last_run_id or "").runner
         assert runner
         os.kill(runner.pid, signal.SIGSTOP)
         try:
@@ -116,8 +116,7 @@ async def first_run(session: Session) -> None:
 
 async def rerun_with_an_edit(session: Session) -> None:
     app = session.app
-    run_id, _ = create_rerun(app.store, app.last_run_id or "", from_step="draft")
-    app.wake(run_id)
+    run_id, _ = app.client.runs.rerun(app.last_run_id or "", from_step="draft")
     app.open_run(run_id)
     await session.wait_for_run(streaming("draft/writer", 1))
     await session.press("escape")
@@ -137,7 +136,7 @@ async def rerun_with_an_edit(session: Session) -> None:
 async def main(folder: Path) -> None:
     with closing(open_store()) as store:
         await asyncio.gather(*(rehearse(store, name, folder) for name in OTHERS))
-        app = FlowdeckApp(store, folder=folder)
+        app = FlowdeckApp(Client(store), folder=folder)
         async with app.run_test(size=LARGE) as pilot:
             await first_run(Session(app, pilot))
             await rerun_with_an_edit(Session(app, pilot))

@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,18 +16,17 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from flowdeck.engine.api.client import Client
+from flowdeck.engine.api.locations import home
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import FlowdeckError, StoreError
-from flowdeck.engine.runner.background import wake
-from flowdeck.engine.store.base import Store, home, open_store
-from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.screens.help import HelpScreen, key_groups
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.palette import DARK, LIGHT
 
 if TYPE_CHECKING:
+    from flowdeck.engine.api.launching import Launch
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.runner.launch import Launch
 
 _REVIEW_POLL_SECONDS = 1
 _SECOND_PRESS_SECONDS = 3
@@ -46,7 +46,7 @@ class FlowdeckApp(App[None]):
 
     def __init__(
         self,
-        store: Store,
+        client: Client,
         *,
         folder: Path,
         run_id: str | None = None,
@@ -55,7 +55,9 @@ class FlowdeckApp(App[None]):
         notice: str = "",
     ) -> None:
         super().__init__()
-        self.store, self.folder = store, folder
+        # Each command that gives a run work also wakes its runner.
+        self.client = replace(client, on_work=self.wake)
+        self.folder = folder
         self.last_run_id = run_id
         # Half-written answers by pause id, kept while the review dialog is closed.
         self.review_drafts: dict[str, Any] = {}
@@ -95,7 +97,7 @@ class FlowdeckApp(App[None]):
         from flowdeck.tui.screens.run import RunScreen
 
         with self.reporting_errors():
-            screen = RunScreen(Follower(self.store, run_id))
+            screen = RunScreen(self.client.history.follow(run_id))
             self._close_all_but_home()
             self.last_run_id = run_id
             self.push_screen(screen)
@@ -107,19 +109,19 @@ class FlowdeckApp(App[None]):
             self.push_screen(HomeScreen(self.folder).add_class("home"))
 
     def wake(self, run_id: str) -> None:
-        """Sees to it that a runner takes up a new run or a new command, and stays while the console is open.
+        """Gets a runner for a new run or a new command, which stays while the console is open.
 
         It returns at once, since a cluster may take seconds to answer.
         """
 
-        def carry_out() -> None:
+        def start_runner() -> None:
             try:
-                wake(self.store, run_id, stay_with=os.getpid())
+                self.client.runs.wake(run_id, stay_with=os.getpid())
             except Exception as error:
                 # Nothing else would hear of it on this thread.
                 self.notify(str(error) or repr(error), severity="error", timeout=12)
 
-        self._waker.submit(carry_out)
+        self._waker.submit(start_runner)
 
     @contextmanager
     def reporting_errors(self) -> Iterator[None]:
@@ -144,7 +146,7 @@ class FlowdeckApp(App[None]):
     def announce_reviews(self) -> None:
         """A new review in any run rings the bell and marks the terminal's title. It never moves the focus."""
         try:
-            waiting = {pause.id: (run_id, pause) for run_id, pause in self.store.open_pauses()}
+            waiting = {pause.id: (run_id, pause) for run_id, pause in self.client.reviews.pending()}
         except StoreError:
             # The screen in front says so.
             return
@@ -223,8 +225,8 @@ def open_console(
     notice: str = "",
 ) -> str | None:
     """Follows `run_id`, or offers to launch `flow`, or else opens the home screen. Returns the last run on screen."""
-    with closing(open_store()) as store:
-        app = FlowdeckApp(store, folder=folder, run_id=run_id, flow=flow, launch=launch, notice=notice)
+    with Client() as client:
+        app = FlowdeckApp(client, folder=folder, run_id=run_id, flow=flow, launch=launch, notice=notice)
         app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

@@ -1,55 +1,53 @@
-"""Running, answering and resuming from Python."""
+"""Running, answering and resuming from Python. `async_functions` has the async twin of each public function."""
 
-from collections.abc import Coroutine
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from msgspec import UNSET
 
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
-from flowdeck.engine.runner import answers
-from flowdeck.engine.runner.foreground import ask_to_resume, cancel_run, run_in_foreground
-from flowdeck.engine.runner.launch import Launch, create_rerun, create_run
-from flowdeck.engine.store.base import Store, open_store
-from flowdeck.engine.store.reading import find_run, list_results, load_view
 
 
 def list_runs(limit: int | None = 100) -> list[RunResult]:
-    """Newest first."""
-    with _store() as store:
-        return list_results(store, limit)
+    """Lists runs, newest first."""
+    with open_client() as client:
+        return client.history.results(limit)
 
 
 def get_run(run_id: str) -> RunResult:
-    with _store() as store:
-        return RunResult.of(load_view(store, find_run(store, run_id)))
+    with open_client() as client:
+        return client.history.result(client.history.find(run_id))
 
 
 def list_reviews() -> list[OpenReview]:
-    """Every pause that waits for a person, in any run."""
-    with _store() as store:
-        return [OpenReview.of(run_id, pause) for run_id, pause in store.open_pauses()]
+    """Lists every pause that waits for a person, in any run."""
+    with open_client() as client:
+        return [OpenReview.of(run_id, pause) for run_id, pause in client.reviews.pending()]
 
 
 def approve(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None) -> str:
     """Records the answer and returns the run's id, for `resume`. `values` holds fields, arguments or `choice`."""
-    with _store() as store:
-        run_id, pause = answers.find_pause(store, review_id)
-        answers.record_answer(store, run_id, pause, answers.approval(pause, edit, values))
-        return run_id
+    with open_client() as client:
+        review = client.reviews.find(review_id)
+        client.reviews.approve(review, edit=edit, values=values)
+        return review.run_id
 
 
 def reject(review_id: str, *, note: str = "") -> str:
     """Records the answer and returns the run's id, for `resume`."""
-    with _store() as store:
-        run_id, pause = answers.find_pause(store, review_id)
-        answers.record_answer(store, run_id, pause, answers.rejection(pause, note))
-        return run_id
+    with open_client() as client:
+        review = client.reviews.find(review_id)
+        client.reviews.reject(review, note=note)
+        return review.run_id
 
 
 def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
@@ -60,16 +58,23 @@ def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
 def rerun(
     run_id: str, *, from_step: str = "", variables: dict[str, Any] | None = None, flow: Runnable | None = None
 ) -> RunResult:
-    """A new run of the file as it is now, or of `flow`, which reuses every effect that is unchanged."""
-    with _store() as store:
+    """Makes a new run of the file as it is now, or of `flow`, which reuses every effect that is unchanged."""
+    with open_client() as client:
+        # On the caller's thread, since this may import the flow's file.
         given = with_origin(flow) if flow else None
-        new_id, now = create_rerun(store, find_run(store, run_id), from_step=from_step, variables=variables, flow=given)
-        return RunResult.of(blocking(run_in_foreground(store, new_id, flow=now)))
+        new_id, now = client.runs.rerun(
+            client.history.find(run_id), from_step=from_step, variables=variables, flow=given
+        )
+        return RunResult.of(blocking(client.runs.host(new_id, flow=now)))
 
 
 def cancel(run_id: str) -> RunResult:
-    with _store() as store:
-        return RunResult.of(blocking(cancel_run(store, find_run(store, run_id))))
+    """Ends a run for good, and closes its reviews."""
+    return blocking(cancel_run(run_id))
+
+
+# The rest do the work for a blocking function and its async twin alike. None is a coroutine function itself,
+# since each looks at its caller first: for the flow's file, or to stop a script that is only being imported.
 
 
 def start(
@@ -80,29 +85,57 @@ def start(
     rehearse: bool,
     skip_tools: bool,
 ) -> Coroutine[Any, Any, RunResult]:
-    """Not a coroutine function itself, since it looks at its caller to learn the flow's file."""
     stop_if_loading(runnable, input, variables)
     flow = with_origin(runnable)
 
-    async def run() -> RunResult:
-        from flowdeck.engine.testing.cases import rehearsal_script
+    def launch(client: Client) -> tuple[str, AgentFlow]:
+        from flowdeck.engine.api.launching import Launch, rehearsal_script
 
         script = rehearsal_script(flow) if rehearse else None
         options = Options(model=model or "", script=script, skip_missing_tools=skip_tools)
-        with _store() as store:
-            run_id = create_run(store, flow, Launch(input, variables or {}, options))
-            return RunResult.of(await run_in_foreground(store, run_id, flow=flow))
+        return client.runs.launch(flow, Launch(input, variables or {}, options)), flow
 
-    return run()
+    return request_and_host(launch)
 
 
-async def resume_flow(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None) -> RunResult:
-    with _store() as store:
-        run_id = find_run(store, run_id)
-        ask_to_resume(store, run_id, budget)
-        return RunResult.of(await run_in_foreground(store, run_id, flow=flow))
-
-
-def _store() -> closing[Store]:
+def resume_flow(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None) -> Coroutine[Any, Any, RunResult]:
     stop_if_loading()
-    return closing(open_store())
+
+    def ask(client: Client) -> tuple[str, AgentFlow | None]:
+        found = client.history.find(run_id)
+        client.runs.resume(found, budget)
+        return found, flow
+
+    return request_and_host(ask)
+
+
+def cancel_run(run_id: str) -> Coroutine[Any, Any, RunResult]:
+    stop_if_loading()
+
+    async def work() -> RunResult:
+        async with open_client_async() as client:
+            found = await in_thread(partial(client.history.find, run_id))
+            return RunResult.of(await client.runs.cancel(found))
+
+    return work()
+
+
+async def request_and_host(request: Callable[[Client], tuple[str, AgentFlow | None]]) -> RunResult:
+    """Records the request on another thread, then runs the flow on the caller's event loop."""
+    async with open_client_async() as client:
+        run_id, flow = await in_thread(partial(request, client))
+        return RunResult.of(await client.runs.host(run_id, flow=flow))
+
+
+def open_client() -> Client:
+    stop_if_loading()
+    return Client()
+
+
+@asynccontextmanager
+async def open_client_async() -> AsyncIterator[Client]:
+    client = await in_thread(Client)
+    try:
+        yield client
+    finally:
+        await in_thread(client.close)

@@ -11,3 +11,7 @@ class UsageError(FlowdeckError):
 
 class StoreError(FlowdeckError):
     """The store cannot be read or written. What it already holds is unharmed."""
+
+
+class CannotContinueError(UsageError):
+    """No runner can be started here. The run is unharmed, and `resume` goes on with it once this is mended."""

@@ -2,15 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.cluster.client import shared
 from flowdeck.engine.cluster.stores import SeizingStore
 from flowdeck.engine.journal.events import Warned
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.background import spawn
 from flowdeck.engine.runner.foreground import catch_up
 from flowdeck.engine.runner.host import has_deadline, host
 from flowdeck.engine.store.base import Store
@@ -23,12 +22,13 @@ _FOLLOW_SECONDS = 0.05
 _PATIENCE_SECONDS = 5
 
 
-async def follow(store: Store, run_id: str, listener: Listener | None) -> RunView:
+async def follow(store: Store, run_id: str, listener: Listener | None, submit: Callable[[], None]) -> RunView:
+    """`submit` puts the run in the queue."""
     follower = Follower(store, run_id)
-    follower.poll()
+    await in_thread(follower.poll)
     view, started, told = follower.view, time.monotonic(), False
     if (view.has_work and not view.cancel_asked) or has_deadline(view):
-        await in_thread(partial(spawn, store, run_id))
+        await in_thread(submit)
     while view.has_work:
         overdue = time.monotonic() > started + _PATIENCE_SECONDS
         if view.cancel_asked:

@@ -14,7 +14,7 @@ from temporalio.client import Client
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.environment import Environment, Secrets
-from flowdeck.engine.base.errors import StoreError, UsageError
+from flowdeck.engine.base.errors import CannotContinueError, StoreError, UsageError
 from flowdeck.engine.cluster.batch_offers import Offers, Setting, Taken
 from flowdeck.engine.cluster.batches import run_batch
 from flowdeck.engine.cluster.ledger import SharedLedger
@@ -29,7 +29,6 @@ from flowdeck.engine.execution.strands import FanOut, PoolMaker
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.background import CannotContinueError
 from flowdeck.engine.runner.host import has_deadline, host
 from flowdeck.engine.runner.readiness import require_tools
 from flowdeck.engine.store.postgres import PostgresStore

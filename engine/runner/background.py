@@ -1,20 +1,18 @@
-"""Gets a run a runner that outlives the terminal: a process of its own, or a cluster's worker."""
+"""Gets a run a runner that outlives the terminal: a process of its own, on this machine."""
 
 import os
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from flowdeck.engine.base.environment import environment_in
-from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.store.base import Store, home
 from flowdeck.engine.store.writer import Journal
-
-
-class CannotContinueError(UsageError):
-    """No runner can be started here. The run is unharmed, and `resume` goes on with it once this is mended."""
 
 
 def wake(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
@@ -23,17 +21,20 @@ def wake(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
 
     With `stay_with`, the runner stays through waits for as long as that process lives.
     """
-    if store.created(run_id).options.temporal or not store.is_leased(run_id):
+    if not store.is_leased(run_id):
         spawn(store, run_id, stay_with=stay_with)
 
 
 def spawn(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
-    created = store.created(run_id)
+    with recording_failure(store, run_id):
+        _start_process(run_id, store.created(run_id), stay_with)
+
+
+@contextmanager
+def recording_failure(store: Store, run_id: str) -> Iterator[None]:
+    """Marks the run as interrupted if no runner can be started for it."""
     try:
-        if created.options.temporal:
-            _hand_to_cluster(store, run_id, created.options.temporal)
-        else:
-            _start_process(run_id, created, stay_with)
+        yield
     except CannotContinueError as error:
         # A runner that holds the run sees its commands anyway.
         if lease := store.lease(run_id):
@@ -64,22 +65,6 @@ def _start_process(run_id: str, created: RunCreated, stay_with: int | None) -> N
             start_new_session=True,
         )
     threading.Thread(target=runner.wait, daemon=True).start()
-
-
-def require_cluster(store: Store, address: str) -> None:
-    """Raises UsageError unless runs in this store can be handed to the Temporal server at `address`."""
-    from flowdeck.engine.cluster import client
-
-    client.require(store, address)
-
-
-def _hand_to_cluster(store: Store, run_id: str, address: str) -> None:
-    try:
-        from flowdeck.engine.cluster import client
-
-        client.submit(store, run_id, address)
-    except UsageError as error:
-        raise CannotContinueError(f"{error}\nWhen that is mended: flowdeck resume {run_id}") from error
 
 
 def require_environment(run_id: str, created: RunCreated) -> None:

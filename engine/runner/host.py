@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.environment import Secrets, environment_in
-from flowdeck.engine.base.errors import FlowdeckError, StoreError
+from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
@@ -20,7 +20,7 @@ from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.background import CannotContinueError, require_environment
+from flowdeck.engine.runner.background import require_environment
 from flowdeck.engine.runner.definitions import changed_files, load_definition
 from flowdeck.engine.runner.readiness import require_tools
 from flowdeck.engine.steps.interpreter import run_steps

@@ -9,8 +9,8 @@ from textwrap import dedent
 import pytest
 
 from flowdeck.engine import load_flow
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.journal.events import Options
-from flowdeck.engine.runner.background import wake
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import open_store
 from flowdeck.engine.store.reading import Follower
@@ -41,7 +41,7 @@ class Project:
         launch = Launch(variables=variables, options=Options(temporal=self.workers.address))
         run_id = create_run(self.store, load_flow(name), launch)
         self._follower = Follower(self.store, run_id)
-        wake(self.store, run_id)
+        Client(self.store).runs.wake(run_id)
         return self.until(lambda view: True)
 
     def until(self, condition=lambda view: view.status != "running"):

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import approve, load_flow, reject, resume
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.runner.background import wake
 from tests.support.generated import World, answer, generated_flow
 from tests.support.model_server import KEY, Answer
 from tests.support.servers import wait_until
@@ -95,7 +95,7 @@ def test_items_that_wait_for_people_hold_no_seat_and_no_worker(cluster):
     assert (view.status, sorted(reviews), len(cluster.marks())) == ("waiting", [0, 1, 4, 9], 24)
     wait_until(lambda: not cluster.store.is_leased(view.id))
     approve(reviews[0]), approve(reviews[1], edit=-1), reject(reviews[4]), approve(reviews[9])
-    wake(cluster.store, view.id)
+    Client(cluster.store).runs.wake(view.id)
     assert cluster.until().stopped.variables["loop_outputs"][:5] == [0, -1, None, 9, 16]
     assert len(cluster.marks()) == 24
 
@@ -132,7 +132,7 @@ def test_the_debugger_pauses_items_on_other_workers(cluster):
     Path("go").touch()
     assert cluster.until().status == "paused" and len(cluster.marks()) <= 4
     cluster.store.send(view.id, ev.DebuggerCommand(action="continue"))
-    wake(cluster.store, view.id)
+    Client(cluster.store).runs.wake(view.id)
     assert cluster.until().stopped.variables["loop_outputs"] == [number * number for number in range(16)]
     assert len(cluster.marks()) == 16
 

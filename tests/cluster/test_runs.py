@@ -7,9 +7,9 @@ import signal
 from pathlib import Path
 
 from flowdeck.engine import cancel, get_run
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.cluster.client import connect
 from flowdeck.engine.journal import events as ev
-from flowdeck.engine.runner.foreground import run_in_foreground
 from flowdeck.tui.app import FlowdeckApp
 from tests.support.model_server import KEY
 from tests.support.servers import free_port, wait_until
@@ -40,7 +40,7 @@ async def test_reviews_are_answered_from_a_command_and_a_console_after_every_wor
 
     cluster.workers.end(by=signal.SIGTERM)
     cluster.workers.start(2)
-    app = FlowdeckApp(cluster.store, folder=Path.cwd(), run_id=waiting["id"])
+    app = FlowdeckApp(Client(cluster.store), folder=Path.cwd(), run_id=waiting["id"])
     async with app.run_test(size=(120, 36)) as pilot:
         await pilot.pause()
         await pilot.press("r")
@@ -97,7 +97,7 @@ async def test_a_queued_run_says_what_it_waits_for_and_is_cancelled_with_no_work
     monkeypatch.setattr("flowdeck.engine.journal.view._START_GRACE_SECONDS", 0)
     view, told = idle_cluster.submit("steps: [{shell: [touch, ran]}]"), []
     following = asyncio.create_task(
-        run_in_foreground(idle_cluster.store, view.id, listener=lambda _, new: told.append(new))
+        Client(idle_cluster.store).runs.host(view.id, listener=lambda _, new: told.append(new))
     )
     await soon(lambda: told)
     assert "flowdeck worker --temporal" in told[0].text and view.status == "running"

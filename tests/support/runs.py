@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from rich.cells import cell_len
 
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.result import RunResult
@@ -213,7 +214,7 @@ def _review(story, notes, answered):
 
 def make_app(store, run_id=None, **arguments):
     """For `snap_compare`."""
-    return FlowdeckApp(store, **{"folder": Path.cwd(), "run_id": run_id} | arguments)
+    return FlowdeckApp(Client(store), **{"folder": Path.cwd(), "run_id": run_id} | arguments)
 
 
 @asynccontextmanager

@@ -113,7 +113,7 @@ async def test_a_slow_wake_holds_no_key_and_its_failure_is_shown(store, monkeypa
         answered.wait(60)
         raise UsageError("The cluster does not answer.")
 
-    monkeypatch.setattr("flowdeck.tui.app.wake", wake)
+    monkeypatch.setattr("flowdeck.engine.runner.background.wake", wake)
     async with console(store, release_notes(store, "failed").id) as pilot:
         await pilot.press("u", "2")
         assert pilot.app.focused.id == "inspector"

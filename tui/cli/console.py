@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.outcome import report
-from flowdeck.tui.cli.parameters import opened_store
+from flowdeck.tui.cli.parameters import open_client
 from flowdeck.tui.cli.streams import say
 
 if TYPE_CHECKING:
+    from flowdeck.engine.api.launching import Launch
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.runner.launch import Launch
 
 
 def visit(
@@ -29,7 +28,7 @@ def visit(
         say(notice)
     if last_seen is None:
         return exit_codes.OK
-    with opened_store() as store:
-        code = report(load_view(store, last_seen), as_json=False)
+    with open_client() as client:
+        code = report(client.history.view(last_seen), as_json=False)
     # Someone who only looked around has not failed, whatever run they last looked at.
     return code if run_id or flow else exit_codes.OK

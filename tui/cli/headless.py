@@ -5,14 +5,12 @@ import os
 from contextlib import suppress
 from functools import partial
 
-from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.api.client import Client
+from flowdeck.engine.api.locations import home
+from flowdeck.engine.base.errors import CannotContinueError, StoreError
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.runner.background import CannotContinueError, wake
-from flowdeck.engine.runner.foreground import run_in_foreground
-from flowdeck.engine.store.base import Store, home
-from flowdeck.engine.store.reading import Follower, load_view
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.outcome import next_steps, report, report_cut_off
 from flowdeck.tui.cli.progress import Progress, announce
@@ -22,19 +20,19 @@ from flowdeck.tui.cli.streams import say, write_data, write_json
 _FOLLOW_SECONDS = 0.5
 
 
-def carry_out(store: Store, run_id: str, *, flow: AgentFlow | None = None, as_json: bool, detach: bool) -> int:
+def execute(client: Client, run_id: str, *, flow: AgentFlow | None = None, as_json: bool, detach: bool) -> int:
     if detach:
-        return _detach(store, run_id, as_json)
-    enter_folder(created := store.created(run_id))
+        return _detach(client, run_id, as_json)
+    enter_folder(created := client.history.created(run_id))
     progress = Progress()
-    with Interruption(run_id, partial(_report_stop, store, run_id, progress, as_json)) as interruption:
+    with Interruption(run_id, partial(_report_stop, client, run_id, progress, as_json)) as interruption:
         announce(run_id, created)
         try:
-            view = asyncio.run(interruption.around(run_in_foreground(store, run_id, flow=flow, listener=progress)))
+            view = asyncio.run(interruption.around(client.runs.host(run_id, flow=flow, listener=progress)))
         except asyncio.CancelledError:
             interruption.conclude()
         except CannotContinueError:
-            report(load_view(store, run_id), as_json=as_json)
+            report(client.history.view(run_id), as_json=as_json)
             return exit_codes.BAD_USAGE
         except StoreError as error:
             report_cut_off(run_id, error=str(error), as_json=as_json)
@@ -42,16 +40,16 @@ def carry_out(store: Store, run_id: str, *, flow: AgentFlow | None = None, as_js
     return report(view, as_json=as_json)
 
 
-def follow(store: Store, run_id: str, *, as_json: bool) -> int:
-    follower, progress = Follower(store, run_id), Progress()
+def follow(client: Client, run_id: str, *, as_json: bool) -> int:
+    follower, progress = client.history.follow(run_id), Progress()
     try:
         announce(run_id, follower.view.created)
         follower.poll(progress)
         while follower.view.status == "running":
-            store.wait(run_id, _FOLLOW_SECONDS)
+            client.history.wait(run_id, _FOLLOW_SECONDS)
             follower.poll(progress)
     except KeyboardInterrupt:
-        report(load_view(store, run_id), as_json=as_json)
+        report(client.history.view(run_id), as_json=as_json)
         raise
     return report(follower.view, as_json=as_json)
 
@@ -66,9 +64,9 @@ def enter_folder(created: RunCreated) -> None:
         os.chdir(created.folder)
 
 
-def _report_stop(store: Store, run_id: str, progress: Progress, as_json: bool) -> None:
+def _report_stop(client: Client, run_id: str, progress: Progress, as_json: bool) -> None:
     # Reading a large run again would take longer than Ctrl+C may.
-    view = progress.view or load_view(store, run_id)
+    view = progress.view or client.history.view(run_id)
     hosted_elsewhere = view.created.options.temporal or (
         view.runner and not view.stopped and view.runner.pid != os.getpid()
     )
@@ -78,11 +76,11 @@ def _report_stop(store: Store, run_id: str, progress: Progress, as_json: bool) -
         report(view, as_json=as_json)
 
 
-def _detach(store: Store, run_id: str, as_json: bool) -> int:
-    view = load_view(store, run_id)
+def _detach(client: Client, run_id: str, as_json: bool) -> int:
+    view = client.history.view(run_id)
     if not view.has_work:
         return report(view, as_json=as_json)
-    wake(store, run_id)
+    client.runs.wake(run_id)
     announce(run_id, view.created)
     say("\n".join(next_steps(view)))
     if as_json:

@@ -1,6 +1,6 @@
 """The arguments and options that several commands share."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +10,13 @@ from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
 
 if TYPE_CHECKING:
-    from flowdeck.engine.store.base import Store
+    from flowdeck.engine.api.client import Client
 
 
-def opened_store() -> "closing[Store]":
-    from flowdeck.engine.store.base import open_store
+def open_client() -> "Client":
+    from flowdeck.engine.api.client import Client
 
-    return closing(open_store())
+    return Client()
 
 
 def read_pairs(flag: str, written: list[str] | None) -> dict[str, str]:
@@ -63,14 +63,14 @@ def _complete_flow(incomplete: str) -> list[str]:
 
 
 def _complete_run(incomplete: str) -> list[str]:
-    with suppress(FlowdeckError), opened_store() as store:
-        return [run_id for run_id, _ in store.runs(incomplete, limit=30)]
+    with suppress(FlowdeckError), open_client() as client:
+        return client.history.ids(incomplete, limit=30)
     return []
 
 
 def _complete_review() -> list[tuple[str, str]]:
-    with suppress(FlowdeckError), opened_store() as store:
-        return [(pause.id, pause.kind) for _, pause in store.open_pauses()]
+    with suppress(FlowdeckError), open_client() as client:
+        return [(pause.id, pause.kind) for _, pause in client.reviews.pending()]
     return []
 
 

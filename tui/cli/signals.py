@@ -10,7 +10,7 @@ from functools import partial
 from types import FrameType
 from typing import NoReturn, Self, TypeVar
 
-from flowdeck.engine.runner.background import log_path
+from flowdeck.engine.api.locations import log_path
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.streams import redirect, say, terminal_descriptors
 

@@ -5,19 +5,15 @@ import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from flowdeck.engine.api.flows import check_flow, load_flow
+from flowdeck.engine.api.launching import Launch, MissingKeyError, rehearsal_script
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import Options
-from flowdeck.engine.loading.check.report import check_flow
-from flowdeck.engine.loading.loader import load_flow
-from flowdeck.engine.models.api_keys import MissingKeyError
-from flowdeck.engine.runner.background import require_cluster, spawn
-from flowdeck.engine.runner.launch import Launch, create_run
-from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.tui.cli.console import visit
-from flowdeck.tui.cli.headless import carry_out
-from flowdeck.tui.cli.parameters import opened_store
+from flowdeck.tui.cli.headless import execute
+from flowdeck.tui.cli.parameters import open_client
 from flowdeck.tui.cli.streams import reserve_stdout, say
 
 _NO_REPOSITORY = (
@@ -66,16 +62,14 @@ def start(request: Request) -> int:
     launch = _launch_of(request, flow)
     if request.in_console and _lacks_inputs(flow, launch):
         return visit(launch.folder, flow=flow, launch=launch, notice=request.notice)
-    with opened_store() as store:
-        if request.temporal:
-            require_cluster(store, request.temporal)
-        run_id = create_run(store, flow, launch)
+    with open_client() as client:
+        run_id = client.runs.launch(flow, launch)
         if request.in_console:
-            spawn(store, run_id, stay_with=os.getpid())
+            client.runs.wake(run_id, stay_with=os.getpid())
             return visit(launch.folder, run_id=run_id, notice=request.notice)
         if request.notice:
             say(request.notice)
-        return carry_out(store, run_id, flow=flow, as_json=request.as_json, detach=request.detach)
+        return execute(client, run_id, flow=flow, as_json=request.as_json, detach=request.detach)
 
 
 def start_or_rehearse(request: Request) -> int:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from textwrap import indent
 
+from flowdeck.engine.api.flow_tests import run_test_file
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
-from flowdeck.engine.testing.running import run_test_file
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.problems import describe_refusal, short_path
 from flowdeck.tui.cli.streams import write_report

@@ -3,9 +3,9 @@
 import threading
 from collections import defaultdict
 
+from flowdeck.engine.api.history import History
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal.events import NodeStarted
-from flowdeck.engine.store.base import Store
 from flowdeck.tui.shared.text import item_of
 
 _LONGEST = 48
@@ -14,8 +14,8 @@ _LONGEST = 48
 class Items:
     """Reads each journal once, and from then on only what is new. It may be asked from any thread."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
+    def __init__(self, history: History) -> None:
+        self._history, self._lock = history, threading.Lock()
         self._positions: dict[str, int] = defaultdict(int)
         self._starts: dict[tuple[str, str], NodeStarted] = {}
 
@@ -32,7 +32,7 @@ class Items:
 
     def _catch_up(self, run_id: str) -> None:
         with self._lock:
-            for position, event in self._store.read(run_id, self._positions[run_id]):
+            for position, event in self._history.journal(run_id, self._positions[run_id]):
                 self._positions[run_id] = position
                 if type(event) is NodeStarted and event.kind == "item":
                     self._starts[run_id, event.address] = event

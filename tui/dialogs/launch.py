@@ -12,19 +12,14 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
+from flowdeck.engine.api.flows import Report, check_flow
+from flowdeck.engine.api.launching import Launch, MissingKeyError, model_names, rehearsal_script, require_models
 from flowdeck.engine.base.data import Data, shorten
-from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.steps import Step
-from flowdeck.engine.journal.events import Options
-from flowdeck.engine.loading.check.report import Report, check_flow
-from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
-from flowdeck.engine.models.choice import llms_of
-from flowdeck.engine.runner.launch import Launch, create_run
-from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.tui.dialogs.base import MUTED, Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.controls import Choices, TextBox
 from flowdeck.tui.dialogs.form import Form
@@ -123,11 +118,10 @@ class LaunchDialog(Dialog[str | None]):
                 raise UsageError("Name the model to use.")
             self._notice.say("Starting…", "primary")
             # Checking a model may import LiteLLM, which takes seconds.
-            run_id = await asyncio.to_thread(create_run, self.app.store, self._flow, self._launch_with(typed))
+            run_id = await asyncio.to_thread(self.app.client.runs.launch, self._flow, self._launch_with(typed))
         except FlowdeckError as error:
             self._notice.say(_in_console_words(error))
         else:
-            self.app.wake(run_id)
             # Help may have been opened meanwhile.
             while not self.is_active:
                 self.app.pop_screen()
@@ -161,11 +155,9 @@ class LaunchDialog(Dialog[str | None]):
     async def _check_own_models(self) -> None:
         """A missing key is named before anything has been typed in vain."""
         try:
-            environment = environment_in(self._launch.folder)
-            llms = list(llms_of(self._flow, Options(default_model=environment.get("FLOWDECK_MODEL", ""))))
-            names = ", ".join(dict.fromkeys(str(llm.model) for llm in llms))
+            names = ", ".join(model_names(self._flow, self._launch.folder))
             self._about.update(printable(names) or "This flow calls no model.")
-            await asyncio.to_thread(required_keys, llms, environment)
+            await asyncio.to_thread(require_models, self._flow, self._launch.folder)
         except FlowdeckError as error:
             if self._mode_shown == _OWN_MODEL and not self._notice.display:
                 self._notice.say(_in_console_words(error), "warning")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.foreground import ask_to_resume
 from flowdeck.tui.dialogs.prompt import Prompt
 from flowdeck.tui.shared.text import format_usage
 
@@ -15,8 +14,7 @@ if TYPE_CHECKING:
 
 def resume_run(app: "FlowdeckApp", view: RunView, then: Callable[[], object]) -> None:
     def resume(budget: dict[str, str]) -> None:
-        ask_to_resume(app.store, view.id, budget)
-        app.wake(view.id)
+        app.client.runs.resume(view.id, budget)
         then()
 
     if view.status != "limit" or not view.budget:

@@ -13,10 +13,10 @@ from textual.events import DescendantBlur, DescendantFocus
 from textual.widget import Widget
 from textual.widgets import Static, TextArea
 
+from flowdeck.engine.api.reviews import PendingReview
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
-from flowdeck.engine.journal.events import Answered, PauseOpened
-from flowdeck.engine.runner import answers
+from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
@@ -52,7 +52,7 @@ class ReviewDialog(Dialog[None]):
     def __init__(self, run_id: str, pause_id: str, *, every_run: bool = False) -> None:
         super().__init__()
         self._run_id, self._pause_id, self._every_run = run_id, pause_id, every_run
-        self._waiting: list[tuple[str, PauseOpened]] = []
+        self._waiting: list[PendingReview] = []
         self._page: ReviewPage | None = None
         self._answerable = True
         self._opened_at = time.monotonic()
@@ -73,10 +73,10 @@ class ReviewDialog(Dialog[None]):
     async def on_mount(self) -> None:
         # They would cover what each answer does.
         self.app.clear_notifications()
-        self._items = Items(self.app.store)
+        self._items = Items(self.app.client.history)
         with self.app.reporting_errors():
             self._read_waiting()
-            await self._show(*answers.find_pause(self.app.store, self._pause_id), to_work=True)
+            await self._show(*self.app.client.reviews.find(self._pause_id), to_work=True)
         if self._page is None:
             self.dismiss()
             return
@@ -110,12 +110,20 @@ class ReviewDialog(Dialog[None]):
 
     async def action_approve(self) -> None:
         assert self._page
-        if self._is_settled():
-            try:
-                if answer := self._page.approval():
-                    await self._record(answer)
-            except FlowdeckError as error:
-                self._notice.say(str(error))
+        if not self._is_settled():
+            return
+        page, reviews = self._page, self.app.client.reviews
+        review = PendingReview(self._run_id, page.pause)
+        try:
+            if page.edited is not None:
+                reviews.approve(review, edit=page.edited)
+            elif (values := page.values()) is not None:
+                reviews.approve(review, values=values)
+            else:
+                return
+            await self._after_answer()
+        except FlowdeckError as error:
+            self._notice.say(str(error))
 
     async def action_reject(self) -> None:
         assert self._page
@@ -125,7 +133,8 @@ class ReviewDialog(Dialog[None]):
             self._draw()
             return
         try:
-            await self._record(self._page.rejection())
+            self.app.client.reviews.reject(PendingReview(self._run_id, self._page.pause), note=self._page.note)
+            await self._after_answer()
         except FlowdeckError as error:
             self._notice.say(str(error))
 
@@ -181,7 +190,7 @@ class ReviewDialog(Dialog[None]):
             self._keep_draft()
             self.dismiss()
 
-    def _others(self) -> list[tuple[str, PauseOpened]]:
+    def _others(self) -> list[PendingReview]:
         """The other open pauses, starting with the one after this."""
         place = self._place()
         return self._waiting if place is None else self._waiting[place + 1 :] + self._waiting[:place]
@@ -190,8 +199,8 @@ class ReviewDialog(Dialog[None]):
         return next((place for place, (_, pause) in enumerate(self._waiting) if pause.id == self._pause_id), None)
 
     def _read_waiting(self) -> None:
-        found = self.app.store.open_pauses()
-        self._waiting = [(run_id, pause) for run_id, pause in found if self._every_run or run_id == self._run_id]
+        found = self.app.client.reviews.pending()
+        self._waiting = [review for review in found if self._every_run or review.run_id == self._run_id]
 
     def _is_touched(self) -> bool:
         return self._page is not None and self._page.draft() != self.app.review_drafts.get(self._pause_id, Draft())
@@ -210,36 +219,34 @@ class ReviewDialog(Dialog[None]):
             self._read_waiting()
             if self._answerable and self._place() is None:
                 try:
-                    answers.find_pause(self.app.store, self._pause_id)
+                    self.app.client.reviews.find(self._pause_id)
                 except UsageError as closed:
                     self._answerable = False
                     self._notice.say(str(closed), "warning")
         self._draw()
 
-    async def _record(self, answer: Answered) -> None:
+    async def _after_answer(self) -> None:
         assert self._page
         pause, others = self._page.pause, self._others()
-        answers.record_answer(self.app.store, self._run_id, pause, answer)
         self._answerable = False
         self.app.review_drafts.pop(pause.id, None)
-        self.app.wake(self._run_id)
         self.app.announce_reviews()
         self._read_waiting()
         still_open = {waiting.id for _, waiting in self._waiting}
-        if following := next((other for other in others if other[1].id in still_open), None):
+        if following := next((other for other in others if other.pause.id in still_open), None):
             await self._turn_to(following)
             self._settled_at = time.monotonic() + SETTLE_SECONDS
             self._notice.say(f"Your answer to {wording.place_of(pause)} is recorded.", "success")
         else:
             self.dismiss()
 
-    async def _turn_to(self, waiting: tuple[str, PauseOpened]) -> None:
+    async def _turn_to(self, waiting: PendingReview) -> None:
         self._keep_draft()
         with self.app.reporting_errors():
             await self._show(*waiting)
 
     async def _show(self, run_id: str, pause: PauseOpened, *, to_work: bool = False) -> None:
-        created = self.app.store.created(run_id)
+        created = self.app.client.history.created(run_id)
         page = ReviewPage(pause, created.plan, self.app.review_drafts.get(pause.id, Draft()))
         async with self._frame.batch():
             await self._frame.remove_children(ReviewPage)

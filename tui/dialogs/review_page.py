@@ -10,8 +10,7 @@ from textual.widgets.text_area import Document as EditorText
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.journal.events import Answered, PauseOpened, Plan
-from flowdeck.engine.runner import answers
+from flowdeck.engine.journal.events import PauseOpened, Plan
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.dialogs.controls import Choices, TextBox
 from flowdeck.tui.dialogs.form import Form
@@ -155,10 +154,12 @@ class ReviewPage(Vertical):
         if asking:
             self.screen.set_focus(self._note)
 
-    def approval(self) -> Answered | None:
-        """None if a field is wrong, which says so itself. Raises UsageError if the answer as a whole is."""
-        if (edited := self.edited) is not None:
-            return answers.approval(self.pause, edited)
+    @property
+    def note(self) -> str:
+        return self._note.text.strip()
+
+    def values(self) -> dict[str, Data] | None:
+        """Reads the form or the choice. None if a field is wrong, which says so itself."""
         values: dict[str, Data] | None = self.form.read() if self.form else {}
         if self.choices and self.pause.choices:
             if self._editor:
@@ -166,10 +167,7 @@ class ReviewPage(Vertical):
             if not self.choices.picked:
                 raise UsageError("Nothing is picked yet. Pick with the arrows, space or a number.")
             values = {"choice": [self.pause.choices[index] for index in self.choices.picked]}
-        return None if values is None else answers.approval(self.pause, values=values)
-
-    def rejection(self) -> Answered:
-        return answers.rejection(self.pause, self._note.text.strip())
+        return values
 
     def consequences(self) -> Content:
         words = wording.words_for(self.pause)

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
+from flowdeck.engine.api.history import Follower
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.panels.progress import Progress, progress_of
 
 TROUBLE = ("failed", "limit")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
+from flowdeck.engine.api.locations import log_path
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal.events import Noted
 from flowdeck.engine.journal.nodes import Node, Pause
-from flowdeck.engine.runner.background import log_path
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import choice_of, path_of, way_taken
 from flowdeck.tui.panels.outputs import reasoning_of

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from flowdeck.engine import Approve, approve, get_run, resume
-from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.runner.background import CannotContinueError, wake
+from flowdeck.engine.base.errors import CannotContinueError, UsageError
+from flowdeck.engine.runner.background import wake
 from flowdeck.engine.store.base import open_store
 from tests.support.scripted import play, view_of
 

@@ -4,6 +4,7 @@ import inspect
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.app import FlowdeckApp
@@ -68,7 +69,7 @@ class Stage(FlowdeckApp):
     CSS_PATH = Path(inspect.getfile(FlowdeckApp)).with_name("app.tcss")
 
     def __init__(self, store, first_screen):
-        super().__init__(store, folder=Path.cwd())
+        super().__init__(Client(store), folder=Path.cwd())
         self.first_screen, self.woken, self.results = first_screen, [], []
 
     def open_home(self):

@@ -94,7 +94,7 @@ async def test_n_writes_a_flow_to_start_from_and_never_over_another(store):
 
 
 async def test_a_fault_in_checking_one_file_shows_as_its_problem(store, monkeypatch):
-    monkeypatch.setattr("flowdeck.engine.loading.check.report.check_file", lambda _: 1 / 0)
+    monkeypatch.setattr("flowdeck.engine.api.flows.check_file", lambda _: 1 / 0)
     async with at_home(store) as pilot:
         await until(pilot, "ZeroDivisionError")
 

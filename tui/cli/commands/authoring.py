@@ -12,7 +12,7 @@ from flowdeck.tui.cli.parameters import Flows, Json, find_flow
 from flowdeck.tui.cli.streams import reserve_stdout, say, write_data, write_json, write_report
 
 if TYPE_CHECKING:
-    from flowdeck.engine.loading.check.report import Report
+    from flowdeck.engine.api.flows import Report
 
 
 def new(name: Annotated[str, Argument(metavar="NAME", help="The flow's file, with or without .yaml.")]) -> int:
@@ -72,7 +72,7 @@ def test(
       flowdeck test
       flowdeck test notes.yaml
     """
-    from flowdeck.engine.testing.cases import find_test_files
+    from flowdeck.engine.api.flow_tests import find_test_files
     from flowdeck.tui.cli.verdicts import run_and_report
 
     reserve_stdout()
@@ -89,24 +89,22 @@ def schema() -> int:
     """
     import json
 
-    from flowdeck.engine.loading.schema.generator import flow_schema
+    from flowdeck.engine.api.flows import flow_schema
 
     write_data(json.dumps(flow_schema(), indent=2))
     return exit_codes.OK
 
 
 def _check(written: str) -> "Report":
+    from flowdeck.engine.api.flows import Report, check_file, check_test_file
     from flowdeck.engine.flow.problems import Problem
-    from flowdeck.engine.loading.check.report import Report, check_file
 
     try:
         path = find_flow(written)
     except UsageError as error:
         return Report([Problem("error", str(error), written)])
     if path.name.endswith(".test.yaml"):
-        from flowdeck.engine.testing.cases import check_test_file
-
-        return Report(check_test_file(path))
+        return check_test_file(path)
     return check_file(path)
 
 

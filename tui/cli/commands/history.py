@@ -7,7 +7,7 @@ from typer import Argument, Option
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.parameters import Json, RunId, opened_store
+from flowdeck.tui.cli.parameters import Json, RunId, open_client
 from flowdeck.tui.cli.streams import say, write_data, write_json, write_report
 
 _RUNS_LISTED = 30
@@ -27,15 +27,14 @@ def runs(
       flowdeck runs
       flowdeck runs --limit 1 --json
     """
-    from flowdeck.engine.store.reading import list_results
     from flowdeck.tui.cli.table import draw_runs
 
-    with opened_store() as store:
+    with open_client() as client:
         if as_json:
-            write_json([result.to_dict() for result in list_results(store, limit)])
+            write_json([result.to_dict() for result in client.history.results(limit)])
             return exit_codes.OK
         limit = limit or _RUNS_LISTED
-        results = list_results(store, limit + 1)
+        results = client.history.results(limit + 1)
     if results:
         write_report(draw_runs(results[:limit]))
     else:
@@ -60,13 +59,12 @@ def show(
       flowdeck show 7f3a triage/2/reply
     """
     from flowdeck.engine.journal.result import RunResult
-    from flowdeck.engine.store.reading import find_run, load_view
     from flowdeck.tui.cli.tree import draw_run, draw_step
 
     if as_json and step:
         raise UsageError(f"--json prints the whole run. For each step's data: flowdeck export {run} --format json")
-    with opened_store() as store:
-        view = load_view(store, find_run(store, run))
+    with open_client() as client:
+        view = client.history.view(client.history.find(run))
     if as_json:
         write_json(RunResult.of(view).to_dict())
     else:
@@ -88,19 +86,15 @@ def export(
       flowdeck export 7f3a > report.md
       flowdeck export 7f3a --format test >> notes.test.yaml
     """
-    from flowdeck.engine.runner.export import as_journal, as_report
-    from flowdeck.engine.store.reading import find_run, load_view
 
-    with opened_store() as store:
-        view = load_view(store, find_run(store, run))
+    with open_client() as client:
+        run_id = client.history.find(run)
         if form == "json":
-            write_json(as_journal(store, view))
+            write_json(client.history.export_journal(run_id))
         elif form == "md":
-            write_report(as_report(view))
+            write_report(client.history.export_report(run_id))
         else:
-            from flowdeck.engine.testing.recording import as_test
-
-            write_data(as_test(view))
+            write_data(client.history.export_test(run_id))
     return exit_codes.OK
 
 
@@ -122,11 +116,10 @@ def prune(
       flowdeck prune --dry-run
       flowdeck prune --older-than 7 --unfinished
     """
-    from flowdeck.engine.runner.prune import prune_runs
     from flowdeck.tui.cli.table import draw_runs
 
-    with opened_store() as store:
-        gone, kept = prune_runs(store, older_than * _DAY_SECONDS, unfinished=unfinished, dry_run=dry_run)
+    with open_client() as client:
+        gone, kept = client.history.prune(older_than * _DAY_SECONDS, unfinished=unfinished, dry_run=dry_run)
     if gone:
         write_report(draw_runs(gone))
     say(f"{'Would delete' if dry_run else 'Deleted'} {count(len(gone), 'run')}.")

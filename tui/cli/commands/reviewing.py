@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.parameters import Json, ReviewId, opened_store, read_pairs
+from flowdeck.tui.cli.parameters import Json, ReviewId, open_client, read_pairs
 from flowdeck.tui.cli.streams import say, write_json, write_report
 
 if TYPE_CHECKING:
-    from flowdeck.engine.journal.events import Answered, PauseOpened
-    from flowdeck.engine.store.base import Store
+    from flowdeck.engine.api.client import Client
+    from flowdeck.engine.api.reviews import PendingReview
 
 
 def reviews(
@@ -28,12 +28,12 @@ def reviews(
     from flowdeck.engine.journal.result import OpenReview
     from flowdeck.tui.cli.pauses import describe_pause
 
-    with opened_store() as store:
-        waiting = store.open_pauses() if review is None else [_find(store, review)]
+    with open_client() as client:
+        waiting = client.reviews.pending() if review is None else [client.reviews.find(review)]
         if as_json:
             write_json([OpenReview.of(run_id, pause).to_dict() for run_id, pause in waiting])
         elif waiting:
-            runs = {run_id: _describe_run(store, run_id) for run_id in dict(waiting)}
+            runs = {run_id: _describe_run(client, run_id) for run_id in dict(waiting)}
             blocks = (describe_pause(pause, of_run=runs[run_id], whole=bool(review)) for run_id, pause in waiting)
             write_report("\n\n".join(blocks))
         else:
@@ -60,12 +60,10 @@ def approve(
     """
     from msgspec import UNSET
 
-    from flowdeck.engine.runner.answers import approval
-
-    with opened_store() as store:
-        run_id, pause = _find(store, review)
-        answer = approval(pause, UNSET if edit is None else edit, read_pairs("--set", values))
-        return _answer(store, run_id, pause, answer, as_json)
+    with open_client() as client:
+        found = client.reviews.find(review)
+        client.reviews.approve(found, edit=UNSET if edit is None else edit, values=read_pairs("--set", values))
+        return _wake_and_report(client, "Approved", found, as_json)
 
 
 def reject(
@@ -81,44 +79,26 @@ def reject(
     Example:
       flowdeck reject 91c2 --note "Too long. Keep to five lines."
     """
-    from flowdeck.engine.runner.answers import rejection
 
-    with opened_store() as store:
-        run_id, pause = _find(store, review)
-        return _answer(store, run_id, pause, rejection(pause, note or ""), as_json)
+    with open_client() as client:
+        found = client.reviews.find(review)
+        client.reviews.reject(found, note=note or "")
+        return _wake_and_report(client, "Rejected", found, as_json)
 
 
-def _find(store: "Store", written: str) -> "tuple[str, PauseOpened]":
-    """A run's id is never taken for its review's, since an answer must be to what the person has seen."""
-    from flowdeck.engine.runner.answers import find_pause
-
+def _wake_and_report(client: "Client", verb: str, review: "PendingReview", as_json: bool) -> int:
+    say(f"{verb} {review.pause.address} in run {review.run_id}.")
     try:
-        return find_pause(store, written)
-    except UsageError:
-        if of_run := [pause.id for run_id, pause in store.open_pauses() if run_id == written]:
-            raise UsageError(f"{written} is a run. Give the id of its review: {' or '.join(of_run[:5])}.") from None
-        raise
-
-
-def _answer(store: "Store", run_id: str, pause: "PauseOpened", answer: "Answered", as_json: bool) -> int:
-    from flowdeck.engine.journal.result import RunResult
-    from flowdeck.engine.runner.answers import record_answer
-    from flowdeck.engine.runner.background import CannotContinueError, wake
-    from flowdeck.engine.store.reading import load_view
-
-    record_answer(store, run_id, pause, answer)
-    say(f"{'Approved' if answer.action == 'approve' else 'Rejected'} {pause.address} in run {run_id}.")
-    try:
-        wake(store, run_id)
+        client.runs.wake(review.run_id)
     except CannotContinueError as error:
         say(f"The answer is recorded, but the run cannot go on yet. {error}")
     else:
-        say(f"The run goes on in the background. To follow it: flowdeck watch {run_id}")
+        say(f"The run goes on in the background. To follow it: flowdeck watch {review.run_id}")
     if as_json:
-        write_json(RunResult.of(load_view(store, run_id)).to_dict())
+        write_json(client.history.result(review.run_id).to_dict())
     return exit_codes.OK
 
 
-def _describe_run(store: "Store", run_id: str) -> str:
-    created = store.created(run_id)
+def _describe_run(client: "Client", run_id: str) -> str:
+    created = client.history.created(run_id)
     return f"{'run' if created.options.script is None else 'rehearsal'} {run_id} of {created.name}"

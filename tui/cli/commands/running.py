@@ -16,7 +16,7 @@ from flowdeck.tui.cli.parameters import (
     RunId,
     Variables,
     find_flow,
-    opened_store,
+    open_client,
     read_pairs,
 )
 from flowdeck.tui.cli.streams import is_interactive, reserve_stdout, say, write_json
@@ -110,16 +110,15 @@ def watch(run: RunId, headless: Headless = False, as_json: Json = False) -> int:
     Example:
       flowdeck watch 7f3a
     """
-    from flowdeck.engine.store.reading import find_run
     from flowdeck.tui.cli.console import visit
 
-    with opened_store() as store:
-        run_id = find_run(store, run)
+    with open_client() as client:
+        run_id = client.history.find(run)
         if is_interactive() and not (headless or as_json):
             return visit(Path.cwd(), run_id=run_id)
         from flowdeck.tui.cli.headless import follow
 
-        return follow(store, run_id, as_json=as_json)
+        return follow(client, run_id, as_json=as_json)
 
 
 def resume(
@@ -140,15 +139,13 @@ def resume(
       flowdeck resume 7f3a
       flowdeck resume 7f3a --budget usd=5
     """
-    from flowdeck.engine.runner.foreground import ask_to_resume
-    from flowdeck.engine.store.reading import find_run
-    from flowdeck.tui.cli.headless import carry_out
+    from flowdeck.tui.cli.headless import execute
 
     reserve_stdout()
-    with opened_store() as store:
-        run_id = find_run(store, run)
-        ask_to_resume(store, run_id, read_pairs("--budget", budget))
-        return carry_out(store, run_id, as_json=as_json, detach=detach)
+    with open_client() as client:
+        run_id = client.history.find(run)
+        client.runs.resume(run_id, read_pairs("--budget", budget))
+        return execute(client, run_id, as_json=as_json, detach=detach)
 
 
 def rerun(
@@ -170,17 +167,15 @@ def rerun(
       flowdeck rerun 7f3a
       flowdeck rerun 7f3a --from draft --var audience=operators
     """
-    from flowdeck.engine.runner.launch import create_rerun
-    from flowdeck.engine.store.reading import find_run
-    from flowdeck.tui.cli.headless import carry_out, enter_folder
+    from flowdeck.tui.cli.headless import enter_folder, execute
 
     reserve_stdout()
-    with opened_store() as store:
-        earlier = find_run(store, run)
-        enter_folder(store.created(earlier))
+    with open_client() as client:
+        earlier = client.history.find(run)
+        enter_folder(client.history.created(earlier))
         given = read_pairs("--var", variables)
-        run_id, flow = create_rerun(store, earlier, from_step=from_step or "", variables=given)
-        return carry_out(store, run_id, flow=flow, as_json=as_json, detach=detach)
+        run_id, flow = client.runs.rerun(earlier, from_step=from_step or "", variables=given)
+        return execute(client, run_id, flow=flow, as_json=as_json, detach=detach)
 
 
 def cancel(run: RunId, as_json: Json = False) -> int:
@@ -193,11 +188,9 @@ def cancel(run: RunId, as_json: Json = False) -> int:
     import asyncio
 
     from flowdeck.engine.journal.result import RunResult
-    from flowdeck.engine.runner.foreground import cancel_run
-    from flowdeck.engine.store.reading import find_run
 
-    with opened_store() as store:
-        view = asyncio.run(cancel_run(store, find_run(store, run)))
+    with open_client() as client:
+        view = asyncio.run(client.runs.cancel(client.history.find(run)))
     if view.status != "cancelled":
         raise UsageError(f"The run {view.id} was {view.status} before it could be cancelled.")
     say(f"Cancelled the run {view.id}.")
@@ -222,7 +215,7 @@ def worker(
     Example:
       flowdeck worker --temporal localhost:7233
     """
-    from flowdeck.engine.cluster.worker import serve
+    from flowdeck.engine.api.worker import serve
 
     serve(temporal, runs=runs, folder=folder, report=say)
     return exit_codes.OK

@@ -11,10 +11,10 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
 
+from flowdeck.engine.api.history import Follower
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.screens.compare.pairs import Pair, Side, pairs_of
 from flowdeck.tui.shared.diff import diff_text
@@ -70,7 +70,7 @@ class CompareScreen(Screen[None]):
     async def on_mount(self) -> None:
         self._steps.border_title = "Steps"
         try:
-            followers = [Follower(self.app.store, run_id) for run_id in self._ids]
+            followers = [self.app.client.history.follow(run_id) for run_id in self._ids]
             while True:
                 await self._catch_up(*followers)
                 await asyncio.sleep(_POLL_SECONDS)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
+from flowdeck.engine.api.flows import Report
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.flow.agents import Team
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of, walk
 from flowdeck.engine.flow.steps import BaseStep, Route, Step
 from flowdeck.engine.journal.events import Plan
-from flowdeck.engine.loading.check.report import Report
 from flowdeck.tui.screens.home.preview import Paragraph
 from flowdeck.tui.widgets.lines import Part, fit
 

@@ -13,8 +13,8 @@ from flowdeck.tui.screens.home.rows import flow_rows
 from flowdeck.tui.widgets.keyed_rows import KeyedRows
 
 if TYPE_CHECKING:
+    from flowdeck.engine.api.flows import Report
     from flowdeck.engine.flow.flow import AgentFlow
-    from flowdeck.engine.loading.check.report import Report
 
 _PYTHON_NOTE = "A flow in Python. Its file is imported only when you run it, so there is no plan to show yet."
 
@@ -114,16 +114,16 @@ class FlowsPanel(KeyedRows):
 
 
 def _import(path: Path) -> "AgentFlow":
-    from flowdeck.engine.loading.python_file import load_python_flow
+    from flowdeck.engine.api.flows import import_flow
 
-    return load_python_flow(path)
+    return import_flow(path)
 
 
 def _read(path: Path) -> "tuple[Report, list[Paragraph]]":
     # The flow models take longer to import than the first frame may.
+    from flowdeck.engine.api.flows import Report, check_file
     from flowdeck.engine.base.user_code import describe_error
     from flowdeck.engine.flow.problems import Problem
-    from flowdeck.engine.loading.check.report import Report, check_file
     from flowdeck.tui.screens.home.flow_preview import flow_lines
 
     try:

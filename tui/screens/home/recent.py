@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
+from flowdeck.engine.api.client import Client
+from flowdeck.engine.api.history import Follower
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.reading import Follower
 
 MOST_RUNS = 100
 
@@ -47,17 +47,17 @@ class Waiting:
 
 
 class RecentRuns:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._followers: dict[str, Follower] = {}
         self._start_of = lru_cache(maxsize=4 * MOST_RUNS)(self._read_start)
         self._decode = lru_cache(maxsize=MOST_RUNS)(msgspec.json.Decoder(RunResult).decode)
 
     def look(self) -> tuple[list[RecentRun], list[Waiting]]:
         """Runs newest first, and pauses oldest first."""
-        listed = self._store.runs(limit=MOST_RUNS)
+        listed = self._client.history.stored_summaries(MOST_RUNS)
         self._followers = {
-            run_id: self._followers.get(run_id) or Follower(self._store, run_id)
+            run_id: self._followers.get(run_id) or self._client.history.follow(run_id)
             for run_id, summary in listed
             if summary is None
         }
@@ -65,7 +65,9 @@ class RecentRuns:
             RecentRun(run_id, self._start_of(run_id), self._decode(summary)) if summary else self._live(run_id)
             for run_id, summary in listed
         ]
-        return runs, [Waiting(run_id, self._start_of(run_id), pause) for run_id, pause in self._store.open_pauses()]
+        return runs, [
+            Waiting(run_id, self._start_of(run_id), pause) for run_id, pause in self._client.reviews.pending()
+        ]
 
     def _live(self, run_id: str) -> RecentRun:
         follower = self._followers[run_id]
@@ -75,7 +77,7 @@ class RecentRuns:
         return RecentRun(run_id, self._start_of(run_id), RunResult.of(follower.view), next(running, ""))
 
     def _read_start(self, run_id: str) -> Start:
-        created = self._store.created(run_id)
+        created = self._client.history.created(run_id)
         run_input = shorten(as_text(created.input), 200)
         return Start(created.name, run_input, created.definition.path, created.options.script is not None)
 

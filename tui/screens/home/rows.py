@@ -16,7 +16,7 @@ from flowdeck.tui.widgets.keyed_rows import Row
 from flowdeck.tui.widgets.lines import Part, fit
 
 if TYPE_CHECKING:
-    from flowdeck.engine.loading.check.report import Report
+    from flowdeck.engine.api.flows import Report
 
 
 def format_age(seconds: float) -> str:

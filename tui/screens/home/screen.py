@@ -15,7 +15,6 @@ from textual.widgets import Input
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import FINAL_STATUSES
-from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.screens.home import keys, rows
@@ -80,7 +79,7 @@ class HomeScreen(Screen[None]):
         yield self._hints
 
     def on_mount(self) -> None:
-        self._reader = RecentRuns(self.app.store)
+        self._reader = RecentRuns(self.app.client)
         self._filter.display = False
         self._flows.border_title, self._runs.border_title = "1 Flows", "3 Runs"
         self._reviews.border_title = "2 Waiting for you"
@@ -146,7 +145,7 @@ class HomeScreen(Screen[None]):
             return
         with self.app.reporting_errors():
             flow = await self._flows.load(entry)
-            from flowdeck.engine.runner.launch import Launch
+            from flowdeck.engine.api.launching import Launch
             from flowdeck.tui.dialogs.launch import LaunchDialog
 
             self._push(LaunchDialog(flow, Launch(folder=self._folder), rehearse=rehearse), self._open)
@@ -185,19 +184,17 @@ class HomeScreen(Screen[None]):
 
         if run := self._run():
             with self.app.reporting_errors():
-                resume_run(self.app, await asyncio.to_thread(load_view, self.app.store, run.id), self._look)
+                resume_run(self.app, await asyncio.to_thread(self.app.client.history.view, run.id), self._look)
 
     @work(group="starting", exclusive=True)
     async def action_rerun(self) -> None:
-        from flowdeck.engine.runner.launch import create_rerun
 
         if (run := self._run()) is None:
             return
         question = f"Rerun {run.start.name} from its file as it is now? Only what has changed is paid for."
         if await self.app.push_screen_wait(ConfirmDialog(question, "Rerun", "success")):
             with self.app.reporting_errors():
-                run_id, _ = await asyncio.to_thread(create_rerun, self.app.store, run.id)
-                self.app.wake(run_id)
+                run_id, _ = await asyncio.to_thread(self.app.client.runs.rerun, run.id)
                 self._open(run_id)
 
     def action_compare(self) -> None:
@@ -208,7 +205,6 @@ class HomeScreen(Screen[None]):
 
     @work(group="starting", exclusive=True)
     async def action_cancel(self) -> None:
-        from flowdeck.engine.runner.foreground import cancel_run
 
         if (run := self._run()) is None:
             return
@@ -217,7 +213,7 @@ class HomeScreen(Screen[None]):
         )
         if await self.app.push_screen_wait(ConfirmDialog(question, "Cancel it")):
             with self.app.reporting_errors():
-                await cancel_run(self.app.store, run.id)
+                await self.app.client.runs.cancel(run.id)
             self._look()
 
     @on(KeyedRows.Opened)

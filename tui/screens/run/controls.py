@@ -1,11 +1,11 @@
 """What a person can do to a run. Each is a command in the store, for a runner in another process to take up.
 
-Dialogs and the engine's heavier parts are imported when first used, to keep the first frame quick.
+Dialogs are imported when first used, to keep the first frame quick.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from flowdeck.engine.base.fields import FormField, read_value, type_name
 from flowdeck.engine.journal import events as ev
@@ -38,10 +38,10 @@ class Controls:
         self._app.push_screen(ReviewDialog(self._view.id, pause.id))
 
     def pause(self) -> None:
-        self._steer(ev.DebuggerCommand(action="continue" if self._view.paused else "pause"))
+        self._debug("continue" if self._view.paused else "pause")
 
     def step(self) -> None:
-        self._steer(ev.DebuggerCommand(action="step"))
+        self._debug("step")
 
     def breakpoint(self) -> None:
         self._require_unfinished()
@@ -49,10 +49,9 @@ class Controls:
         if step is None or step.plan is None:
             raise NotNowError("Select a step to set a breakpoint on it.")
         enabled = step.plan.key not in self._view.breakpoints
-        self._app.store.send(self._view.id, ev.BreakpointSet(plan=step.plan.key, enabled=enabled))
+        self._app.client.debugger.set_breakpoint(self._view.id, step.plan.key, enabled=enabled)
 
     def edit(self) -> None:
-        from flowdeck.engine.runner.answers import refuse_keys
         from flowdeck.tui.dialogs.prompt import Prompt
 
         self._require_unfinished()
@@ -68,8 +67,7 @@ class Controls:
 
         def accept(text: str) -> None:
             value = read_value(name, FormField(type=kind), text)
-            refuse_keys(self._app.store, self._view.id, value)
-            self._app.store.send(self._view.id, ev.VariableEdited(name=name, value=value))
+            self._app.client.debugger.edit_variable(self._view.id, name, value)
             self._feed.follow()
 
         about = "Steps that have not started will see the new value."
@@ -93,11 +91,9 @@ class Controls:
             start, question = "", "Rerun the file as it is now? All that is unchanged is reused."
 
         async def rerun() -> None:
-            from flowdeck.engine.runner.launch import create_rerun
 
-            run_id, _ = await asyncio.to_thread(create_rerun, self._app.store, self._view.id, from_step=start)
+            run_id, _ = await asyncio.to_thread(self._app.client.runs.rerun, self._view.id, from_step=start)
             self._app.open_run(run_id)
-            self._app.wake(run_id)
 
         self._confirm(question, "Rerun", rerun, "success")
 
@@ -110,21 +106,19 @@ class Controls:
 
     def cancel(self) -> None:
         async def cancel() -> None:
-            from flowdeck.engine.runner.foreground import cancel_run
 
-            await cancel_run(self._app.store, self._view.id)
+            await self._app.client.runs.cancel(self._view.id)
 
         self._require_unfinished()
         self._confirm(
             "Cancel this run? It cannot be resumed, but a rerun reuses what has finished.", "Cancel it", cancel, "error"
         )
 
-    def _steer(self, command: ev.DebuggerCommand) -> None:
+    def _debug(self, action: Literal["pause", "continue", "step"]) -> None:
         self._require_unfinished()
         if self._feed.status in _STOPPED:
             raise NotNowError("The run has stopped. Press u to resume it.")
-        self._app.store.send(self._view.id, command)
-        self._app.wake(self._view.id)
+        self._app.client.debugger.send(self._view.id, action)
 
     def _require_unfinished(self) -> None:
         if self._feed.status in ev.FINAL_STATUSES:
@@ -133,12 +127,12 @@ class Controls:
     def _confirm(self, question: str, label: str, work: Callable[[], Awaitable[None]], tone: str) -> None:
         from flowdeck.tui.dialogs.confirm import ConfirmDialog
 
-        async def carry_out() -> None:
+        async def run_work() -> None:
             with self._app.reporting_errors():
                 await work()
 
         def answered(yes: bool | None) -> None:
             if yes:
-                self._app.run_worker(carry_out())
+                self._app.run_worker(run_work())
 
         self._app.push_screen(ConfirmDialog(question, label, tone), answered)

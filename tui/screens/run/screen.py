@@ -10,10 +10,10 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
+from flowdeck.engine.api.history import Follower
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.engine.journal.nodes import Node
-from flowdeck.engine.store.reading import Follower
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.inspector import TABS
 from flowdeck.tui.panels.search import matches, needs_attention, next_node

@@ -1,0 +1,80 @@
+"""`client.history`: finding, listing, following, exporting and pruning stored runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.events import Event, RunCreated
+from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.reading import Follower as Follower, find_run, list_results, load_view
+
+if TYPE_CHECKING:
+    from flowdeck.engine.runner.prune import WhyKept
+
+
+class History:
+    """Only `find` takes the start of an id. Every other method of the client takes all of it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def find(self, prefix: str) -> str:
+        """Returns the id that starts with `prefix`. Raises UsageError unless there is exactly one."""
+        return find_run(self._store, prefix)
+
+    def ids(self, prefix: str = "", limit: int | None = None) -> list[str]:
+        return [run_id for run_id, _ in self._store.runs(prefix, limit)]
+
+    def results(self, limit: int | None = None) -> list[RunResult]:
+        """Lists runs with their outputs, newest first."""
+        return list_results(self._store, limit)
+
+    def stored_summaries(self, limit: int) -> list[tuple[str, bytes | None]]:
+        return self._store.runs(limit=limit)
+
+    def created(self, run_id: str) -> RunCreated:
+        return self._store.created(run_id)
+
+    def view(self, run_id: str) -> RunView:
+        return load_view(self._store, run_id)
+
+    def result(self, run_id: str) -> RunResult:
+        return RunResult.of(self.view(run_id))
+
+    def follow(self, run_id: str) -> Follower:
+        """Returns a follower whose view is empty until its first `poll`."""
+        return Follower(self._store, run_id)
+
+    def wait(self, run_id: str, seconds: float) -> None:
+        """Blocks until the run may have new events, or for `seconds` at most."""
+        self._store.wait(run_id, seconds)
+
+    def journal(self, run_id: str, after: int = 0) -> Iterator[tuple[int, Event]]:
+        """Yields the journal's own events, each with a position to pass as `after`."""
+        return self._store.read(run_id, after)
+
+    def export_report(self, run_id: str) -> str:
+        from flowdeck.engine.runner.export import as_report
+
+        return as_report(self.view(run_id))
+
+    def export_journal(self, run_id: str) -> dict[str, Data]:
+        from flowdeck.engine.runner.export import as_journal
+
+        return as_journal(self._store, self.view(run_id))
+
+    def export_test(self, run_id: str) -> str:
+        from flowdeck.engine.testing.recording import as_test
+
+        return as_test(self.view(run_id))
+
+    def prune(
+        self, older_than_seconds: float, *, unfinished: bool = False, dry_run: bool = False
+    ) -> "tuple[list[RunResult], Counter[WhyKept]]":
+        """Deletes old runs. Returns them, and how many were kept for each reason."""
+        from flowdeck.engine.runner.prune import prune_runs
+
+        return prune_runs(self._store, older_than_seconds, unfinished=unfinished, dry_run=dry_run)

@@ -1,0 +1,27 @@
+"""What a front end needs to fill in a `Launch`. It imports pydantic and the model tables."""
+
+from pathlib import Path
+
+from flowdeck.engine.base.environment import environment_in
+from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.journal.events import Options
+from flowdeck.engine.models.api_keys import MissingKeyError as MissingKeyError, required_keys
+from flowdeck.engine.models.choice import llms_of
+from flowdeck.engine.runner.launch import Launch as Launch
+from flowdeck.engine.testing.cases import rehearsal_script as rehearsal_script
+
+
+def model_names(flow: AgentFlow, folder: Path) -> list[str]:
+    """Names the models that the flow would call if it were started in `folder`."""
+    return list(dict.fromkeys(str(llm.model) for llm in _llms(flow, folder)))
+
+
+def require_models(flow: AgentFlow, folder: Path) -> None:
+    """Raises MissingKeyError if one of them cannot be used. It may import LiteLLM, which takes seconds."""
+    required_keys(_llms(flow, folder), environment_in(folder))
+
+
+def _llms(flow: AgentFlow, folder: Path) -> list[LLM]:
+    default_model = environment_in(folder).get("FLOWDECK_MODEL", "")
+    return list(llms_of(flow, Options(default_model=default_model)))
