@@ -146,7 +146,7 @@ class FlowdeckApp(App[None]):
     def announce_reviews(self) -> None:
         """A new review in any run rings the bell and marks the terminal's title. It never moves the focus."""
         try:
-            waiting = {pause.id: (run_id, pause) for run_id, pause in self.client.reviews.pending()}
+            waiting = {pause.id: (run_id, pause) for run_id, pause in self.client.reviews.pending(brief=True)}
         except StoreError:
             # The screen in front says so.
             return

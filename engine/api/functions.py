@@ -20,7 +20,7 @@ from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 def list_runs(limit: int | None = 100) -> list[RunResult]:
     """Lists runs, newest first."""
     with open_client() as client:
-        return client.history.results(limit)
+        return list(client.history.results(limit))
 
 
 def get_run(run_id: str) -> RunResult:

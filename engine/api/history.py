@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import Event, RunCreated
 from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.reading import Follower as Follower, find_run, list_results, load_view
+from flowdeck.engine.store.listing import Listing, iter_results, list_summaries, result_of, summary_of
+from flowdeck.engine.store.reading import Follower as Follower, find_run, load_view
 
 if TYPE_CHECKING:
     from flowdeck.engine.runner.prune import WhyKept
@@ -28,12 +30,20 @@ class History:
     def ids(self, prefix: str = "", limit: int | None = None) -> list[str]:
         return [run_id for run_id, _ in self._store.runs(prefix, limit)]
 
-    def results(self, limit: int | None = None) -> list[RunResult]:
-        """Lists runs with their outputs, newest first."""
-        return list_results(self._store, limit)
+    def summaries(self, limit: int | None = None) -> list[RunSummary]:
+        """Lists runs without their outputs, newest first."""
+        return list_summaries(self._store, limit)
 
-    def stored_summaries(self, limit: int) -> list[tuple[str, bytes | None]]:
-        return self._store.runs(limit=limit)
+    def summary(self, run_id: str) -> RunSummary:
+        return summary_of(self._store, run_id)
+
+    def listing(self) -> Listing:
+        """Returns a reader of summaries for a caller that looks again and again."""
+        return Listing(self._store)
+
+    def results(self, limit: int | None = None) -> Iterator[RunResult]:
+        """Yields runs with their outputs, newest first, loading one at a time."""
+        return iter_results(self._store, limit)
 
     def created(self, run_id: str) -> RunCreated:
         return self._store.created(run_id)
@@ -42,7 +52,7 @@ class History:
         return load_view(self._store, run_id)
 
     def result(self, run_id: str) -> RunResult:
-        return RunResult.of(self.view(run_id))
+        return result_of(self._store, run_id)
 
     def follow(self, run_id: str) -> Follower:
         """Returns a follower whose view is empty until its first `poll`."""
@@ -73,7 +83,7 @@ class History:
 
     def prune(
         self, older_than_seconds: float, *, unfinished: bool = False, dry_run: bool = False
-    ) -> "tuple[list[RunResult], Counter[WhyKept]]":
+    ) -> "tuple[list[RunSummary], Counter[WhyKept]]":
         """Deletes old runs. Returns them, and how many were kept for each reason."""
         from flowdeck.engine.runner.prune import prune_runs
 

@@ -24,9 +24,9 @@ class Reviews:
     def __init__(self, client: "Client") -> None:
         self._client, self._store = client, client.store
 
-    def pending(self) -> list[PendingReview]:
-        """Lists every open pause of every run, oldest first."""
-        return [PendingReview(run_id, pause) for run_id, pause in self._store.open_pauses()]
+    def pending(self, *, brief: bool = False) -> list[PendingReview]:
+        """Lists every open pause of every run, oldest first. With `brief`, large values are cut short."""
+        return [PendingReview(run_id, pause) for run_id, pause in self._store.open_pauses(brief=brief)]
 
     def find(self, prefix: str) -> PendingReview:
         """Finds the open pause whose id starts with `prefix`.
@@ -38,7 +38,7 @@ class Reviews:
         try:
             return PendingReview(*find_pause(self._store, prefix))
         except UsageError:
-            if of_run := [pause.id for run_id, pause in self.pending() if run_id == prefix]:
+            if of_run := [pause.id for run_id, pause in self.pending(brief=True) if run_id == prefix]:
                 raise UsageError(f"{prefix} is a run. Give the id of its review: {' or '.join(of_run[:5])}.") from None
             raise
 

@@ -25,9 +25,9 @@ class SeizingStore(PostgresStore):
 class BatchStore(SeizingStore):
     """Shows only the events that one batch needs, so that its cost does not grow with the run."""
 
-    def read(self, run_id: str, after: int = 0) -> Iterator[tuple[int, Event]]:
+    def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]:
         # The second test lets the planner use the partial index.
-        return self.select(run_id, after, "part IS NULL OR (part = %s AND part <> '')", self.part)
+        return self._select_pages(run_id, after, "part IS NULL OR (part = %s AND part <> '')", self.part)
 
     def read_commands(self, run_id: str, after: int) -> list[tuple[int, Event]]:
         return list(self.select(run_id, after, "command IS NOT NULL AND (part IS NULL OR part = %s)", self.part))

@@ -1,6 +1,6 @@
 """The object that `--json` prints and that `run()` returns."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -8,6 +8,9 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import PauseKind, PauseOpened, RunStatus, Usage
 from flowdeck.engine.journal.view import RunView
+
+# What a list says of a run that this version cannot read.
+UnreadableStatus: TypeAlias = Literal["newer", "damaged"]
 
 
 class _Readable(msgspec.Struct, kw_only=True):
@@ -65,7 +68,7 @@ class OpenReview(_Readable, kw_only=True, omit_defaults=True):
 
 class RunResult(_Readable, kw_only=True):
     id: str | None = None
-    status: RunStatus = "failed"
+    status: RunStatus | UnreadableStatus = "failed"
     output: Data = None
     error: str | None = None
     variables: dict[str, Data] = {}

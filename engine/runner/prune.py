@@ -7,49 +7,52 @@ from typing import Literal, TypeAlias
 
 from flowdeck.engine.execution.scripted import rehearsal_folder
 from flowdeck.engine.journal.events import FINAL_STATUSES
-from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.runner.background import log_path
 from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.reading import list_results, load_view
+from flowdeck.engine.store.listing import list_summaries, summary_of
 
-WhyKept: TypeAlias = Literal["live", "resumable", "recent", "reused"]
+WhyKept: TypeAlias = Literal["live", "resumable", "recent", "reused", "newer", "damaged"]
 
 
 def prune_runs(
     store: Store, older_than_seconds: float, *, unfinished: bool = False, dry_run: bool = False
-) -> tuple[list[RunResult], Counter[WhyKept]]:
-    """The runs that were deleted, and how many were kept for each reason."""
+) -> tuple[list[RunSummary], Counter[WhyKept]]:
+    """Returns the runs that were deleted, and how many were kept for each reason."""
     cutoff = time.time() - older_than_seconds
-    gone: list[RunResult] = []
+    gone: list[RunSummary] = []
     kept: Counter[WhyKept] = Counter()
     # Newest first, so a rerun is seen before the run whose journal it needs in order to go on.
     needed: set[str | None] = set()
-    for result in list_results(store):
-        reason = _reason_to_keep(result, cutoff, unfinished) or ("reused" if result.id in needed else None)
-        if reason is None and (dry_run or _delete_if_unchanged(store, result)):
-            gone.append(result)
+    for summary in list_summaries(store):
+        reason = _reason_to_keep(summary, cutoff, unfinished) or ("reused" if summary.id in needed else None)
+        if reason is None and (dry_run or _delete_if_unchanged(store, summary)):
+            gone.append(summary)
             continue
         kept[reason or "live"] += 1
-        if result.status not in FINAL_STATUSES:
-            needed.add(result.rerun_of)
+        if summary.status not in FINAL_STATUSES:
+            needed.add(summary.rerun_of)
+    if gone and not dry_run:
+        store.reclaim_space()
     return gone, kept
 
 
-def _reason_to_keep(result: RunResult, cutoff: float, unfinished: bool) -> WhyKept | None:
-    if result.status in ("running", "waiting", "paused") or result.reviews:
+def _reason_to_keep(summary: RunSummary, cutoff: float, unfinished: bool) -> WhyKept | None:
+    if summary.status == "newer" or summary.status == "damaged":
+        return summary.status
+    if summary.status in ("running", "waiting", "paused") or summary.open_reviews:
         return "live"
-    if not (result.updated_at or 0) <= cutoff:
+    if not (summary.updated_at or 0) <= cutoff:
         return "recent"
-    return None if unfinished or result.status in FINAL_STATUSES else "resumable"
+    return None if unfinished or summary.status in FINAL_STATUSES else "resumable"
 
 
-def _delete_if_unchanged(store: Store, listed: RunResult) -> bool:
-    """Under the run's lease, since someone may have resumed it after it was listed."""
-    assert listed.id
+def _delete_if_unchanged(store: Store, listed: RunSummary) -> bool:
+    """Deletes it under its lease, since someone may have resumed it after it was listed."""
     if (lease := store.lease(listed.id)) is None:
         return False
     try:
-        if listed.status not in FINAL_STATUSES and load_view(store, listed.id).last_event_at != listed.updated_at:
+        if listed.status not in FINAL_STATUSES and summary_of(store, listed.id).updated_at != listed.updated_at:
             return False
         store.delete(listed.id)
     finally:

@@ -1,63 +1,186 @@
-"""Where journals are kept: a narrow interface, and the choice of what stands behind it."""
+"""What every store of journals does, and the choice between SQLite and PostgreSQL."""
 
 import os
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreated
+from flowdeck.engine.journal.summary import decode_summary
+from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in
+from flowdeck.engine.store.packing import Packer
+from flowdeck.engine.store.unpacking import Unpacker, UnreadableRunError, Values
+
+FORMAT_VERSION = 2
+
+
+class RunGoneError(StoreError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"The run {run_id} is no longer in the store.")
 
 
 class Lease(Protocol):
     """The right to run one run. It ends with `release`, or with the process that holds it."""
 
     def append(self, events: Sequence[Event], *, sync: bool = False, summary: bytes | None = None) -> None:
-        """Commits all or none. `sync` also survives power loss. `summary` is the result after these events."""
+        """Commits all or none. `sync` also survives power loss. `summary` is the run's after these events."""
 
     def release(self) -> None: ...
 
 
-class Store(Protocol):
-    """Every method raises StoreError when the store cannot be used. One store object serves any thread."""
+class Store(ABC):
+    """Every method raises StoreError when the store cannot be used. One store object serves any thread.
 
-    def create(self, run_id: str, created: RunCreated) -> None: ...
+    A `brief` event has a placeholder or a preview for each large value, and is only for lists.
+    """
+
+    def __init__(self) -> None:
+        # The console asks for these several times a second. A pause's id covers all that it shows, so none goes stale.
+        self._open_pauses: dict[bool, dict[str, tuple[str, PauseOpened] | None]] = {True: {}, False: {}}
+        # For each run: the position up to which this version is known to read it.
+        self._readable_to: dict[str, int] = {}
+
+    @abstractmethod
+    def create(self, run_id: str, created: RunCreated, blobs: Sequence[bytes] = ()) -> None:
+        """Stores a new run, together with the blobs that it starts with."""
 
     def send(self, run_id: str, command: Command) -> bool:
-        """Commits and syncs a command, filling in `by` if it is empty. False: its pause is no longer open."""
+        """Commits and syncs a command, filling in `by` if it is empty. False: its pause is no longer open.
 
-    def read(self, run_id: str, after: int = 0) -> Iterator[tuple[int, Event]]:
-        """Events in order, each with a position to pass as `after`."""
+        It refuses a run that this version cannot read, since it cannot tell what the command would do there.
+        """
+        if not decode_summary(self.saved_summary(run_id)):
+            for position, _ in self.read(run_id, self._readable_to.get(run_id, 0), brief=True):
+                self._readable_to[run_id] = position
+        return self._send(run_id, command)
 
+    def read(
+        self, run_id: str, after: int = 0, *, brief: bool = False, values: Values | None = None
+    ) -> Iterator[tuple[int, Event]]:
+        """Yields events in order, each with a position to pass as `after`. Equal large values are one object."""
+        unpacker = Unpacker(run_id, self._blobs, values, brief=brief)
+        for page in self._pages(run_id, after):
+            yield from unpacker.events(page)
+
+    @abstractmethod
     def read_commands(self, run_id: str, after: int) -> list[tuple[int, Event]]:
-        """What others than the run's runner have written."""
+        """Lists what others than the run's runner have written."""
 
+    @abstractmethod
     def wait(self, run_id: str, timeout: float) -> bool:
         """Blocks until the run may have new events, or for `timeout` seconds at most. False: it heard of none."""
 
-    def created(self, run_id: str) -> RunCreated: ...
+    def created(self, run_id: str, *, brief: bool = False) -> RunCreated:
+        return self.first_event(run_id, brief=brief)[1]
 
+    def first_event(self, run_id: str, *, brief: bool = False, values: Values | None = None) -> tuple[int, RunCreated]:
+        """Gives the event that created the run, after its position."""
+        if (row := self._end_row(run_id, last=False)) is None:
+            raise RunGoneError(run_id)
+        event = Unpacker(run_id, self._blobs, values, brief=brief).event(row[1])
+        assert isinstance(event, RunCreated)
+        return row[0], event
+
+    def last_event(self, run_id: str) -> Event:
+        if (row := self._end_row(run_id, last=True)) is None:
+            raise RunGoneError(run_id)
+        return self._unpacker(run_id).event(row[1])
+
+    @abstractmethod
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
-        """Ids, newest first, each with its summary unless there has been an event since."""
+        """Lists ids, newest first, each with its summary unless there has been an event since."""
 
-    def open_pauses(self) -> list[tuple[str, PauseOpened]]:
-        """Oldest first, each with its run's id."""
+    def saved_summary(self, run_id: str) -> bytes | None:
+        return dict(self.runs(run_id)).get(run_id)
 
-    def find_pauses(self, prefix: str) -> list[tuple[str, PauseOpened, bool]]:
-        """Each with its run's id, and whether it is still open."""
+    def open_pauses(self, *, brief: bool = False) -> list[tuple[str, PauseOpened]]:
+        """Lists the oldest first, each with its run's id. One that cannot be read is left out; its run says why."""
+        known = self._open_pauses[brief]
+        self._open_pauses[brief] = now = {
+            pause_id: known[pause_id] if pause_id in known else self._readable_pause(pause_id, brief)
+            for pause_id in self._open_pause_ids()
+        }
+        return [found for found in now.values() if found]
 
+    def find_pauses(self, prefix: str, *, brief: bool = False) -> list[tuple[str, PauseOpened, bool]]:
+        """Lists each with its run's id, and whether it is still open."""
+        found = []
+        for run_id, data, state in self._pause_rows(prefix):
+            pause = Unpacker(run_id, self._blobs, brief=brief).event(data)
+            assert isinstance(pause, PauseOpened)
+            found.append((run_id, pause, state == "open"))
+        return found
+
+    def put_blob(self, run_id: str, data: bytes) -> str:
+        """Stores the bytes and returns their digest. They stay while this run does, or any whose events name it."""
+        self._put(run_id, Packer([data]))
+        return blob_digest(data)
+
+    def get_blob(self, digest: str) -> bytes:
+        for _, data in self._blobs(keys_named_in(digest.encode())):
+            return data
+        raise StoreError(f"The store does not hold {digest}. It was pruned with its run, or is damaged.")
+
+    @abstractmethod
     def lease(self, run_id: str) -> Lease | None:
-        """None if another runner holds the run."""
+        """Gives None if another runner holds the run."""
 
+    @abstractmethod
     def is_leased(self, run_id: str) -> bool: ...
 
-    def delete(self, run_id: str) -> None: ...
+    @abstractmethod
+    def delete(self, run_id: str) -> None:
+        """Deletes the run, and the blobs that no other run refers to."""
 
+    @abstractmethod
+    def reclaim_space(self) -> None:
+        """Gives the space of what was deleted back to the disk, where that is worth it."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
+    def _unpacker(self, run_id: str) -> Unpacker:
+        return Unpacker(run_id, self._blobs)
 
-def run_is_gone(run_id: str) -> StoreError:
-    return StoreError(f"The run {run_id} is no longer in the store.")
+    def _blobs(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Leaves out a blob that is missing, or that no longer fits its digest."""
+        for key, chunks in self._blob_chunks(keys):
+            data, has_chunks = b"".join(chunks), bool(chunks)
+            chunks.clear()
+            if has_chunks and key_of(data) == key:
+                yield key, data
+
+    def _readable_pause(self, pause_id: str, brief: bool) -> tuple[str, PauseOpened] | None:
+        with suppress(UnreadableRunError):
+            for run_id, pause, _ in self.find_pauses(pause_id, brief=brief):
+                if pause.id == pause_id:
+                    return run_id, pause
+        return None
+
+    @abstractmethod
+    def _send(self, run_id: str, command: Command) -> bool: ...
+
+    @abstractmethod
+    def _put(self, run_id: str, packer: Packer) -> None: ...
+
+    @abstractmethod
+    def _blob_chunks(self, keys: Collection[bytes]) -> Iterable[tuple[bytes, list[bytes]]]: ...
+
+    @abstractmethod
+    def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]: ...
+
+    @abstractmethod
+    def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None: ...
+
+    @abstractmethod
+    def _open_pause_ids(self) -> list[str]: ...
+
+    @abstractmethod
+    def _pause_rows(self, prefix: str) -> list[tuple[str, bytes, str]]:
+        """Lists the run's id, the stored event and the state of each pause whose id starts so."""
 
 
 def format_is_newer(place: object, found: int, known: int) -> StoreError:
@@ -67,22 +190,8 @@ def format_is_newer(place: object, found: int, known: int) -> StoreError:
     )
 
 
-class OpenPauses:
-    """Keeps a store's open pauses decoded: the console asks for them several times a second, and they may be large.
-
-    A pause's id covers all that it shows, so what is kept cannot go stale.
-    """
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._kept: dict[str, tuple[str, PauseOpened]] = {}
-
-    def with_ids(self, ids: Sequence[str]) -> list[tuple[str, PauseOpened]]:
-        kept = dict(self._kept)
-        for pause_id in set(ids) - set(kept):
-            kept |= {pause.id: (run_id, pause) for run_id, pause, _ in self._store.find_pauses(pause_id)}
-        self._kept = kept = {pause_id: kept[pause_id] for pause_id in ids if pause_id in kept}
-        return list(kept.values())
+def migration_failed(cause: StoreError) -> StoreError:
+    return StoreError(f"{cause} It needs migrating to format {FORMAT_VERSION}, and is still whole in format 1.")
 
 
 def home() -> Path:

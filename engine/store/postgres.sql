@@ -1,4 +1,5 @@
--- The PostgreSQL store. Each write is one statement, so a client that freezes never holds a row lock, and each can be
+-- The PostgreSQL store's format 1, which postgres_format_2.sql adds to.
+-- Each write is one statement, so a client that freezes never holds a row lock, and each can be
 -- sent again after a lost connection without taking effect twice. Writers lock a run's row first, which makes its
 -- positions rise in the order of their commits.
 CREATE SCHEMA IF NOT EXISTS flowdeck;

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -18,6 +19,8 @@ _LISTEN_SECONDS = 0.1
 # Both ends notice within half a minute that the other's machine is gone, and that frees its locks.
 _CLIENT_SETTINGS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
 _SERVER_SETTINGS = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 25000"
+# The timeout frees the locks of a client that has frozen.
+_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'"
 _BAD_URL = (
     "FLOWDECK_STORE is not a valid URL. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
     "with %40 for any other @, %2F for a / in the password, and %25 for %."
@@ -62,6 +65,7 @@ class Session:
         self._locks: set[int] = set()
         self._dropped: set[int] = set()
         self._closed = False
+        self._in_transaction = False
         # Kept until the server is back, so that one outage is waited out only once.
         self._give_up: float | None = None
         try:
@@ -76,7 +80,7 @@ class Session:
                 try:
                     return self._execute(query, parameters)
                 except psycopg.Error as error:
-                    if not self._connection.closed:
+                    if self._in_transaction or not self._connection.closed:
                         raise self.server.failure(error, _remedy(error)) from None
                     self._give_up = self._give_up or time.monotonic() + _PATIENCE_SECONDS
                     if time.monotonic() > self._give_up:
@@ -90,6 +94,22 @@ class Session:
         """The first column of the first row; None if there is no row."""
         rows = self.rows(query, *parameters)
         return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commits the statements inside as one. A lost connection fails them all, and nothing is sent again."""
+        with self.mutex:
+            self.rows(_BEGIN)
+            self._in_transaction = True
+            try:
+                yield
+                self.rows("COMMIT")
+            except BaseException:
+                with suppress(psycopg.Error):
+                    self._connection.execute("ROLLBACK")
+                raise
+            finally:
+                self._in_transaction = False
 
     def lock(self, number: int) -> bool:
         """Takes a lock that the server frees when this process dies."""
@@ -129,6 +149,8 @@ class Session:
 
 def _remedy(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        if str(error).startswith("must be owner"):
+            return "Ask the schema's owner to run `flowdeck runs` once with this version"
         return "Ask the database's owner to grant it to your role"
     if isinstance(error, psycopg.errors.DiskFull):
         return "Free some space on the server, then resume"

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.store.packing import Packer
+from flowdeck.engine.store.postgres_blobs import save_blobs
 from flowdeck.engine.store.postgres_connection import Session
 
 _CLAIM = """
@@ -49,11 +51,15 @@ class PostgresLease:
         marks = [self._mark(event) for event in events]
         paid = (event for event in events if type(event) is ev.EffectEnded and not event.reused_from)
         spent = sum((event.usage for event in paid if event.usage), ev.Usage())
+        packer = Packer()
+        rows = [packer.pack_event(event) for event in events]
         try:
+            # Blobs go first, so no event is ever without its values. If the run is gone, so is the lease.
+            save_blobs(self.session, self.run, packer)
             if not self.session.value(
                 "SELECT flowdeck.append(%s, %s, %s, %s, %b, %b, %b, %s, %s, %s, %s)",
                 *(self.run, self.part, self.holder, self._appends),
-                [ev.encode_event(event) for event in events],
+                rows,
                 [kind for kind, _ in marks],
                 [key.encode() for _, key in marks],
                 *(summary, spent.calls, spent.tokens, spent.priced_cost),

@@ -3,15 +3,12 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
-
-import msgspec
 
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.journal.events import Event
-from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.events import Event, Streamed
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.unpacking import Values
 
 # Nothing announces streamed text or a runner's death, and an announcement can be lost with its connection.
 _UNANNOUNCED_SECONDS, _AT_REST_SECONDS = 0.25, 2
@@ -21,13 +18,17 @@ Listener = Callable[[RunView, Event], None]
 
 
 class Follower:
-    """Keeps a view up to date with the store. It is empty until the first `poll`."""
+    """Keeps a view up to date with the store. It is empty until the first `poll`.
 
-    def __init__(self, store: Store, run_id: str) -> None:
-        self._store = store
+    A `brief` view has neither large values nor streamed text, and is only for lists.
+    """
+
+    def __init__(self, store: Store, run_id: str, *, brief: bool = False) -> None:
+        self._store, self._brief = store, brief
         self._polled_at = -math.inf
-        self.position, _ = next(store.read(run_id))
-        self.view = RunView(run_id, store.created(run_id))
+        self._values: Values = {}
+        self.position, created = store.first_event(run_id, brief=brief, values=self._values)
+        self.view = RunView(run_id, created)
 
     def poll(self, listener: Listener | None = None) -> bool:
         """Folds in what is new, and says whether there was any."""
@@ -48,7 +49,10 @@ class Follower:
 
     def _read(self, listener: Listener | None) -> bool:
         before = self.position
-        for self.position, event in self._store.read(self.view.id, self.position):  # noqa: B020
+        events = self._store.read(self.view.id, self.position, brief=self._brief, values=self._values)
+        for self.position, event in events:
+            if self._brief and type(event) is Streamed:
+                event.text = event.reasoning = ""
             self.view.apply(event)
             if listener:
                 listener(self.view, event)
@@ -70,16 +74,3 @@ def find_run(store: Store, prefix: str) -> str:
     if len(ids) > 1:
         raise UsageError(f"{prefix!r} could be {' or '.join(ids)}. Give more of the id.")
     return ids[0]
-
-
-def list_results(store: Store, limit: int | None = None) -> list[RunResult]:
-    """Newest first."""
-    return [_result(store, run_id, summary) for run_id, summary in store.runs(limit=limit)]
-
-
-def _result(store: Store, run_id: str, summary: bytes | None) -> RunResult:
-    """A summary only saves reading the journal, so a damaged one loses nothing."""
-    if summary:
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            return msgspec.json.decode(summary, type=RunResult)
-    return RunResult.of(load_view(store, run_id))

@@ -3,115 +3,62 @@
 import fcntl
 import getpass
 import os
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal import events as ev
-from flowdeck.engine.store.base import OpenPauses, format_is_newer, run_is_gone
+from flowdeck.engine.store.base import FORMAT_VERSION, RunGoneError, Store
+from flowdeck.engine.store.blobs import chunks_of, names_a_blob
+from flowdeck.engine.store.packing import LARGE, Packer
+from flowdeck.engine.store.sqlite_database import Database
+from flowdeck.engine.store.sqlite_schema import prepare
 
-FORMAT_VERSION = 1
-_BUSY_SECONDS = 20
 _PAGE = 5_000
 _MOST_IN_A_STATEMENT = 16
 # Events that touch no table but their own while nothing streams.
 _PLAIN = frozenset((ev.NodeStarted, ev.NodeEnded, ev.Noted, ev.EffectStarted, ev.EffectEnded))
-_SCHEMA = (
-    "CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, summary BLOB)",
-    """CREATE TABLE events (position INTEGER PRIMARY KEY, run INTEGER NOT NULL, data BLOB NOT NULL,
-                            is_command INTEGER NOT NULL DEFAULT 0, stream TEXT)""",
-    "CREATE INDEX events_of_run ON events (run)",
-    "CREATE INDEX commands_of_run ON events (run) WHERE is_command",
-    "CREATE INDEX streams ON events (run, stream) WHERE stream IS NOT NULL",
-    "CREATE TABLE pauses (id TEXT PRIMARY KEY, run INTEGER NOT NULL, state TEXT NOT NULL, data BLOB NOT NULL)",
-    "CREATE INDEX pauses_of_run ON pauses (run)",
-    "CREATE INDEX open_pauses ON pauses (state) WHERE state = 'open'",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-_REMEDIES = {
-    "SQLITE_FULL": "The disk is full. Free some space, then resume",
-    "SQLITE_IOERR": "The disk may be full or failing",
-    "SQLITE_BUSY": "Another program keeps it locked. Close that program, then try again",
-    "SQLITE_READONLY": "It is read-only. Make it writable, or set FLOWDECK_HOME to another folder",
-    "SQLITE_CANTOPEN": "Check its folder's permissions, or set FLOWDECK_HOME to another folder",
-    "SQLITE_CORRUPT": "It is damaged, and has been left as it is. Move it aside to start a new one",
-    "SQLITE_NOTADB": "It is damaged, and has been left as it is. Move it aside to start a new one",
-}
-_PAUSES = "SELECT runs.id, data, state FROM pauses JOIN runs ON runs.number = run"
+_LAST_POSITION = "(SELECT max(position) FROM events WHERE run = number)"
+_WORTH_RECLAIMING_BYTES = 2**20
 
 
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "flowdeck.db"
-        self._locks = folder / "locks"
-        self._mutex = threading.RLock()
+        super().__init__()
+        self._db = Database(folder / "flowdeck.db")
         self._numbers: dict[str, int] = {}
-        self._open = OpenPauses(self)
-        with self._explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._locks.mkdir(mode=0o700, exist_ok=True)
-            if not self._path.exists():
-                self._path.touch(mode=0o600)
-            self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            self._prepare()
+        try:
+            prepare(self, self._db)
+        except BaseException:
+            self._db.close()
+            raise
 
-    def create(self, run_id: str, created: ev.RunCreated) -> None:
-        with self._transaction():
-            number = self._db.execute("INSERT INTO runs (id) VALUES (?)", (run_id,)).lastrowid
-            self._db.execute("INSERT INTO events (run, data) VALUES (?, ?)", (number, ev.encode_event(created)))
-
-    def send(self, run_id: str, command: ev.Command) -> bool:
-        command.by = command.by or _user()
-        with self._transaction(sync=True):
-            number = self._number(run_id)
-            if isinstance(command, ev.Answered):
-                claim = "UPDATE pauses SET state = 'answered' WHERE id = ? AND state = 'open'"
-                if not self._db.execute(claim, (command.id,)).rowcount:
-                    return False
-            insert = "INSERT INTO events (run, data, is_command) VALUES (?, ?, 1)"
-            self._db.execute(insert, (number, ev.encode_event(command)))
-            self._db.execute("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
-        return True
-
-    def read(self, run_id: str, after: int = 0) -> Iterator[tuple[int, ev.Event]]:
-        query = f"SELECT position, data FROM events WHERE run = ? AND position > ? ORDER BY position LIMIT {_PAGE}"
-        while page := self._events(query, run_id, after):
-            yield from page
-            after = page[-1][0]
+    def create(self, run_id: str, created: ev.RunCreated, blobs: Sequence[bytes] = ()) -> None:
+        packer = Packer(blobs)
+        data = packer.pack(ev.encode_event(created))
+        with self._db.transaction():
+            number = self._db.execute("INSERT INTO runs (id, format) VALUES (?, ?)", (run_id, FORMAT_VERSION)).lastrowid
+            assert number
+            self.save_blobs(number, packer)
+            self._db.execute("INSERT INTO events (run, data) VALUES (?, ?)", (number, data))
 
     def read_commands(self, run_id: str, after: int) -> list[tuple[int, ev.Event]]:
         query = """SELECT position, data FROM events INDEXED BY commands_of_run
                    WHERE run = ? AND position > ? AND is_command ORDER BY position"""
-        return self._events(query, run_id, after)
+        return list(self._unpacker(run_id).events(self._db.rows(query, self._number(run_id), after)))
 
     def wait(self, run_id: str, timeout: float) -> bool:
         if timeout:
             time.sleep(min(timeout, 0.05))
         return True
 
-    def created(self, run_id: str) -> ev.RunCreated:
-        query = "SELECT position, data FROM events WHERE run = ? AND position > ? ORDER BY position LIMIT 1"
-        [(_, event)] = self._events(query, run_id, 0)
-        assert isinstance(event, ev.RunCreated)
-        return event
-
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
         where = "WHERE id >= ?1 AND id < ?1 || 'g'" if prefix else ""
-        return self._rows(f"SELECT id, summary FROM runs {where} ORDER BY number DESC LIMIT ?2", prefix, limit or -1)
-
-    def open_pauses(self) -> list[tuple[str, ev.PauseOpened]]:
-        rows = self._rows("SELECT id FROM pauses WHERE state = 'open' ORDER BY rowid")
-        return self._open.with_ids([pause_id for (pause_id,) in rows])
-
-    def find_pauses(self, prefix: str) -> list[tuple[str, ev.PauseOpened, bool]]:
-        return self._pauses("WHERE pauses.id >= ?1 AND pauses.id < ?1 || 'g'", prefix)
+        summary = f"CASE WHEN summary_position = {_LAST_POSITION} THEN summary END"
+        query = f"SELECT id, {summary} FROM runs {where} ORDER BY number DESC LIMIT ?2"
+        return self._db.rows(query, prefix, limit or -1)
 
     def lease(self, run_id: str) -> "_SqliteLease | None":
         # Waits out the moment that another process's `is_leased` holds the file.
@@ -129,16 +76,27 @@ class SqliteStore:
         return lock is None
 
     def delete(self, run_id: str) -> None:
-        with self._transaction():
+        with self._db.transaction():
             number = self._number(run_id)
+            # Triggers free the blobs that no other run refers to.
             for table, column in (("events", "run"), ("pauses", "run"), ("runs", "number")):
                 self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (number,))
-            (self._locks / run_id).unlink(missing_ok=True)
+            (self._db.locks / run_id).unlink(missing_ok=True)
             del self._numbers[run_id]
 
+    def reclaim_space(self) -> None:
+        # Free pages are used again anyway, so a failure loses nothing.
+        with suppress(StoreError):
+            free, pages, size = (self._db.value(f"PRAGMA {n}") for n in ("freelist_count", "page_count", "page_size"))
+            if free * size < _WORTH_RECLAIMING_BYTES or free * 4 < pages:
+                return
+            # A rewrite of the file would keep a runner waiting.
+            if not any(self.is_leased(run_id) for run_id, summary in self.runs() if not summary):
+                self._db.rows("VACUUM")
+                self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
-        with self._mutex:
-            self._db.close()
+        self._db.close()
 
     def append(
         self, run_id: str, events: Sequence[ev.Event], streams: set[str], sync: bool, summary: bytes | None
@@ -146,20 +104,40 @@ class SqliteStore:
         """`streams` holds the addresses that have streamed text in the store, and is kept up to date."""
         number = self._number(run_id)
         if not (sync or streams) and len(events) < _MOST_IN_A_STATEMENT and _PLAIN.issuperset(map(type, events)):
-            # One statement is its own transaction, at half the cost. Most commits are of this kind.
-            values = ", ".join(["(?1, ?)"] * len(events))
-            self._rows(f"INSERT INTO events (run, data) VALUES {values}", number, *map(ev.encode_event, events))
-            return
-        with self._transaction(sync):
-            rows = [
-                (number, ev.encode_event(event), event.address if type(event) is ev.Streamed else None)
-                for event in events
-            ]
+            encoded = list(map(ev.encode_event, events))
+            if max(map(len, encoded), default=LARGE) < LARGE and not names_a_blob(b"".join(encoded)):
+                # One statement is its own transaction, at half the cost. Most commits are of this kind.
+                values = ", ".join(["(?1, ?)"] * len(events))
+                self._db.rows(f"INSERT INTO events (run, data) VALUES {values}", number, *encoded)
+                return
+        packer = Packer()
+        rows = [
+            (number, packer.pack_event(event), event.address if type(event) is ev.Streamed else None)
+            for event in events
+        ]
+        with self._db.transaction(sync):
+            self.save_blobs(number, packer)
             self._db.executemany("INSERT INTO events (run, data, stream) VALUES (?, ?, ?)", rows)
-            for event in events:
-                self._index(number, event, streams, summary)
+            for event, (_, data, _) in zip(events, rows, strict=True):
+                self._index(number, event, data, streams, summary)
 
-    def _index(self, number: int, event: ev.Event, streams: set[str], summary: bytes | None) -> None:
+    def save_blobs(self, number: int, packer: Packer) -> None:
+        """Stores the blobs that are new, and records that the run refers to all. It needs an open transaction."""
+        run = self._db.execute
+        for key in (*packer.blobs, *packer.named):
+            if not run("SELECT 1 FROM blob_chunks WHERE blob = ? LIMIT 1", (key,)).fetchall():
+                if key not in packer.blobs:
+                    continue
+                for place, (chunk, data) in enumerate(chunks_of(packer.blobs[key])):
+                    run("INSERT OR IGNORE INTO chunks VALUES (?, ?)", (chunk, data))
+                    run("INSERT INTO blob_chunks VALUES (?, ?, ?)", (key, place, chunk))
+            run("INSERT OR IGNORE INTO run_blobs VALUES (?, ?)", (number, key))
+
+    def save_summary(self, number: int, summary: bytes | None) -> None:
+        update = f"UPDATE runs SET summary = ?, summary_position = {_LAST_POSITION} WHERE number = ?"
+        self._db.execute(update, (summary, number))
+
+    def _index(self, number: int, event: ev.Event, data: bytes, streams: set[str], summary: bytes | None) -> None:
         run = self._db.execute
         if type(event) is ev.Streamed:
             streams.add(event.address)
@@ -169,90 +147,83 @@ class SqliteStore:
         elif type(event) is ev.PauseOpened:
             upsert = """INSERT INTO pauses VALUES (?, ?, 'open', ?) ON CONFLICT (id)
                         DO UPDATE SET state = 'open', data = excluded.data WHERE state = 'withdrawn'"""
-            run(upsert, (event.id, number, ev.encode_event(event)))
+            run(upsert, (event.id, number, data))
         elif type(event) is ev.PauseWithdrawn:
             run("UPDATE pauses SET state = 'withdrawn' WHERE id = ? AND state = 'open'", (event.id,))
-        elif type(event) is ev.RunnerStarted:
-            run("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
         elif type(event) is ev.RunStopped:
             count = "SELECT count(*) FROM events INDEXED BY commands_of_run WHERE run = ? AND is_command"
             if run(count, (number,)).fetchone()[0] == event.commands_seen:
-                run("UPDATE runs SET summary = ? WHERE number = ?", (summary, number))
+                self.save_summary(number, summary)
             if event.status in ev.FINAL_STATUSES:
                 run("UPDATE pauses SET state = 'withdrawn' WHERE run = ? AND state = 'open'", (number,))
+        elif type(event) is ev.RunnerStarted:
+            run("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
 
-    def _prepare(self) -> None:
-        version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0:
-            # Switching to WAL does not wait for other connections, so those that meet a new store take turns.
-            with (self._locks / "setup").open("w") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                # Most commits are of a few hundred bytes, and each writes whole pages.
-                self._db.execute("PRAGMA page_size = 2048")
-                self._db.execute("PRAGMA journal_mode = WAL")
-                with self._transaction():
-                    if self._db.execute("PRAGMA user_version").fetchone()[0] == 0:
-                        for statement in _SCHEMA:
-                            self._db.execute(statement)
-        elif version > FORMAT_VERSION:
-            raise format_is_newer(self._path, version, FORMAT_VERSION)
-        self._db.execute("PRAGMA synchronous = NORMAL")
+    def _send(self, run_id: str, command: ev.Command) -> bool:
+        command.by = command.by or _user()
+        with self._db.transaction(sync=True):
+            number, run_format = self._number(run_id), self._format(run_id)
+            if isinstance(command, ev.Answered):
+                claim = "UPDATE pauses SET state = 'answered' WHERE id = ? AND state = 'open'"
+                if not self._db.execute(claim, (command.id,)).rowcount:
+                    return False
+            packer = Packer()
+            data = packer.pack(ev.encode_event(command), whole=run_format == 1)
+            self.save_blobs(number, packer)
+            self._db.execute("INSERT INTO events (run, data, is_command) VALUES (?, ?, 1)", (number, data))
+            self._db.execute("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
+        return True
+
+    def _put(self, run_id: str, packer: Packer) -> None:
+        with self._db.transaction():
+            self._format(run_id)
+            self.save_blobs(self._number(run_id), packer)
+
+    def _blob_chunks(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
+        query = "SELECT data FROM blob_chunks JOIN chunks ON digest = chunk WHERE blob = ? ORDER BY place"
+        for key in keys:
+            yield key, [data for (data,) in self._db.rows(query, key)]
+
+    def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]:
+        query = f"SELECT position, data FROM events WHERE run = ? AND position > ? ORDER BY position LIMIT {_PAGE}"
+        while page := self._db.rows(query, self._number(run_id), after):
+            yield page
+            after = page[-1][0]
+
+    def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None:
+        query = f"SELECT position, data FROM events WHERE run = ? ORDER BY position {'DESC' if last else 'ASC'} LIMIT 1"
+        return next(iter(self._db.rows(query, self._number(run_id))), None)
+
+    def _open_pause_ids(self) -> list[str]:
+        return [pause_id for (pause_id,) in self._db.rows("SELECT id FROM pauses WHERE state = 'open' ORDER BY rowid")]
+
+    def _pause_rows(self, prefix: str) -> list[tuple[str, bytes, str]]:
+        query = """SELECT runs.id, data, state FROM pauses JOIN runs ON runs.number = run
+                   WHERE pauses.id >= ?1 AND pauses.id < ?1 || 'g'"""
+        return self._db.rows(query, prefix)
 
     def _number(self, run_id: str) -> int:
         if run_id not in self._numbers:
-            if not (rows := self._rows("SELECT number FROM runs WHERE id = ?", run_id)):
-                raise run_is_gone(run_id)
-            self._numbers[run_id] = rows[0][0]
+            if (number := self._db.value("SELECT number FROM runs WHERE id = ?", run_id)) is None:
+                raise RunGoneError(run_id)
+            self._numbers[run_id] = number
         return self._numbers[run_id]
 
-    def _rows(self, query: str, *parameters: object) -> list[Any]:
-        with self._mutex, self._explained():
-            return self._db.execute(query, parameters).fetchall()
-
-    def _events(self, query: str, run_id: str, after: int) -> list[tuple[int, ev.Event]]:
-        rows = self._rows(query, self._number(run_id), after)
-        with self._explained():
-            return [(position, ev.decode_event(data)) for position, data in rows]
-
-    def _pauses(self, clause: str, *parameters: object) -> list[tuple[str, ev.PauseOpened, bool]]:
-        rows = self._rows(f"{_PAUSES} {clause}", *parameters)
-        with self._explained():
-            return [(run, msgspec.json.decode(data, type=ev.PauseOpened), state == "open") for run, data, state in rows]
+    def _format(self, run_id: str) -> int:
+        """Also raises if another process has deleted the run, which `_number` would not notice."""
+        if (found := self._db.value("SELECT format FROM runs WHERE id = ?", run_id)) is None:
+            raise RunGoneError(run_id)
+        return int(found)
 
     def _lock(self, run_id: str, mode: int) -> int | None:
-        with self._explained():
-            lock = os.open(self._locks / run_id, os.O_RDONLY | os.O_CREAT, 0o600)
+        with self._db.explained():
+            lock = os.open(self._db.locks / run_id, os.O_RDONLY | os.O_CREAT, 0o600)
         try:
             fcntl.flock(lock, mode | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(lock)
             return None
         return lock
-
-    @contextmanager
-    def _transaction(self, sync: bool = False) -> Iterator[None]:
-        with self._mutex, self._explained():
-            if sync:
-                self._db.execute("PRAGMA synchronous = FULL")
-            try:
-                self._db.execute("BEGIN IMMEDIATE")
-                yield
-                self._db.execute("COMMIT")
-            finally:
-                if self._db.in_transaction:
-                    self._db.execute("ROLLBACK")
-                if sync:
-                    self._db.execute("PRAGMA synchronous = NORMAL")
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
-            code = "SQLITE_CORRUPT" if isinstance(error, msgspec.DecodeError) else "SQLITE_CANTOPEN"
-            code = "_".join(getattr(error, "sqlite_errorname", code).split("_")[:2])
-            remedy = _REMEDIES.get(code, "Nothing that it holds was changed")
-            raise StoreError(f"The store {self._path} cannot be used: {error}. {remedy}.") from error
 
 
 class _SqliteLease:

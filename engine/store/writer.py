@@ -2,12 +2,10 @@
 
 import asyncio
 
-import msgspec
-
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.environment import Secrets
 from flowdeck.engine.journal.events import Command, Event, RunStatus, RunStopped, Streamed
-from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.summary import encode_summary
 from flowdeck.engine.store.base import Lease, Store
 from flowdeck.engine.store.reading import Follower, Listener
 
@@ -88,7 +86,7 @@ class Journal:
         seen = len(self.view.commands)
         error = self.secrets.hide(error)
         self.emit(RunStopped(status=status, commands_seen=seen, output=output, error=error, variables=variables))
-        self.commit(summary=msgspec.json.encode(RunResult.of(self.view)))
+        self.commit(summary=encode_summary(self.view))
 
     def _split(self, text: str) -> tuple[str, str]:
         """What is safe to store now, and what is held back as the possible start of a key."""

@@ -70,7 +70,7 @@ def _complete_run(incomplete: str) -> list[str]:
 
 def _complete_review() -> list[tuple[str, str]]:
     with suppress(FlowdeckError), open_client() as client:
-        return [(pause.id, pause.kind) for _, pause in client.reviews.pending()]
+        return [(pause.id, pause.kind) for _, pause in client.reviews.pending(brief=True)]
     return []
 
 

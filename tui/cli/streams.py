@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,19 +70,37 @@ def write_report(text: str) -> None:
 
 def write_data(text: str) -> None:
     """A pipe or a file gets every character; a terminal gets none that could command it."""
+    _write_result(text if text.endswith("\n") else text + "\n")
+
+
+def write_json(value: Data) -> None:
+    write_data(_json(value))
+
+
+def write_json_list(values: Iterable[Data]) -> None:
+    """Writes what `write_json` would for the list, but holds only one of its values at a time."""
+    opening, separator, closing = ("[\n  ", ",\n  ", "\n]") if os.isatty(_results) else ("[", ", ", "]")
+    before = opening
+    for value in values:
+        _write_result(before)
+        _write_result(_json(value).replace("\n", "\n  "))
+        before = separator
+    write_data("[]" if before == opening else closing)
+
+
+def _json(value: Data) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2 if os.isatty(_results) else None).translate(_ESCAPES)
+
+
+def _write_result(text: str) -> None:
     if os.isatty(_results):
         text = printable(text)
     try:
-        _write(_results, text if text.endswith("\n") else text + "\n")
+        _write(_results, text)
     except BrokenPipeError:
         pass  # The reader has all that it wanted, as with `| head`.
     except OSError as error:
         raise FlowdeckError(f"The result cannot be written to stdout: {error.strerror}.") from error
-
-
-def write_json(value: Data) -> None:
-    text = json.dumps(value, ensure_ascii=False, indent=2 if os.isatty(_results) else None)
-    write_data(text.translate(_ESCAPES))
 
 
 def _write(descriptor: int, text: str) -> None:

@@ -26,6 +26,8 @@ GLYPHS = {
     "cancelled": "■",
     "limit": "◆",
     "interrupted": "!",
+    "newer": "↑",
+    "damaged": "?",
 }
 
 

@@ -53,6 +53,8 @@ STATE_TONES = {
     "cancelled": "muted",
     "limit": "warning",
     "interrupted": "error",
+    "newer": "accent",
+    "damaged": "error",
 }
 
 # Styles by tone: "", a hue of the theme, a state, "muted", "faint", "strong", "heading", "aside", "flash",

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
 
 import pytest
 
@@ -15,15 +14,6 @@ from flowdeck.engine.store.base import open_store
 from tests.support.servers import wait_until
 
 RUN = "aa00000001"
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.cluster)])
-def connect(request):
-    """Opens one more connection to the same, new store."""
-    if request.param == "postgres":
-        request.getfixturevalue("database")
-    with ExitStack() as opened:
-        yield lambda: opened.enter_context(closing(open_store()))
 
 
 @pytest.fixture

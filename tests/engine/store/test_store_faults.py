@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import AgentFlow, StoreError, get_run, list_runs, loop
-from flowdeck.engine.store import sqlite
+from flowdeck.engine.store import sqlite, sqlite_database
 from flowdeck.engine.store.base import home
 
 NOBODY = 65534
@@ -52,7 +52,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes_with_all_that_was_stored(store
 
     def large(context):
         ran.append(context.variables["item"])
-        return "x" * 100_000
+        return os.urandom(50_000).hex()
 
     flow = AgentFlow(steps=[loop(large, over=list(range(40)))])
     with files_capped_at(2_000_000), pytest.raises(StoreError, match=r"disk (is|may be) full"):
@@ -91,7 +91,7 @@ def test_a_read_only_store_says_so(monkeypatch):
 
 
 def test_a_locked_store_says_so_and_can_still_be_read(stored, monkeypatch):
-    monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_database, "_BUSY_SECONDS", 0.05)
     with closing(sqlite3.connect(database(), isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
 

@@ -8,7 +8,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, RunId, open_client
-from flowdeck.tui.cli.streams import say, write_data, write_json, write_report
+from flowdeck.tui.cli.streams import say, write_data, write_json, write_json_list, write_report
 
 _RUNS_LISTED = 30
 _DAY_SECONDS = 86_400
@@ -31,10 +31,10 @@ def runs(
 
     with open_client() as client:
         if as_json:
-            write_json([result.to_dict() for result in client.history.results(limit)])
+            write_json_list(result.to_dict() for result in client.history.results(limit))
             return exit_codes.OK
         limit = limit or _RUNS_LISTED
-        results = client.history.results(limit + 1)
+        results = client.history.summaries(limit + 1)
     if results:
         write_report(draw_runs(results[:limit]))
     else:
@@ -127,6 +127,8 @@ def prune(
         "recent": f"active in the last {older_than:g} days (see --older-than)",
         "live": "going, or waiting for a person (see `flowdeck cancel`)",
         "resumable": "not finished (see --unfinished)",
+        "newer": "written by a newer version of Flowdeck",
+        "damaged": "damaged, so it is not known whether it has finished",
         "reused": "needed by a rerun that has not finished",
     }
     for reason, number in kept.items():

@@ -10,9 +10,11 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.events import PauseOpened, Usage
+from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.dialogs.review_page import content_block
-from flowdeck.tui.screens.home.recent import RecentRun, Waiting
+from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage, printable, without_command
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
@@ -57,8 +59,8 @@ class Preview(Vertical):
             self._lines = lines
             self._draw_lines()
 
-    def show_run(self, run: RecentRun) -> None:
-        result, total = run.result, run.result.usage
+    def show_run(self, run: RunSummary, output: Data) -> None:
+        total = run.usage
         usage = Usage(
             calls=total.calls,
             input_tokens=total.input_tokens,
@@ -66,23 +68,22 @@ class Preview(Vertical):
             priced_cost=total.cost or 0,
             unpriced_calls=total.cost is None,
         )
-        spent = "rehearsal" if result.rehearsal else format_usage(usage)
-        blocks = [heading(f"{GLYPHS[result.status]} {result.status} · {spent}", result.status)]
-        if result.rerun_of:
-            saved = f", which saved {format_cost(result.saved.cost)}" if result.saved.cost else ""
-            blocks.append(heading(f"↺ rerun of {result.rerun_of}: {result.saved.calls} reused{saved}", "secondary"))
-        blocks.append(Block(_ADVICE.get(result.status, ""), tone="muted", tight=result.status not in _ADVICE))
-        blocks += [Block(without_command(result.error), tone="error")] if result.error else []
-        blocks += [Block(f"▲ {warning}", tone="warning") for warning in result.warnings[:20]]
-        blocks += [heading("Input"), Block(run.start.input)] if run.start.input else []
-        blocks += [] if result.output is None else [heading("Output"), value_block(result.output)]
-        self._show_blocks(run.id, result.name, blocks, f"run {run.id}")
+        spent = "rehearsal" if run.rehearsal else format_usage(usage)
+        blocks = [heading(f"{GLYPHS[run.status]} {run.status} · {spent}", run.status)]
+        if run.rerun_of:
+            saved = f", which saved {format_cost(run.saved.cost)}" if run.saved.cost else ""
+            blocks.append(heading(f"↺ rerun of {run.rerun_of}: {run.saved.calls} reused{saved}", "secondary"))
+        blocks.append(Block(_ADVICE.get(run.status, ""), tone="muted", tight=run.status not in _ADVICE))
+        blocks += [Block(without_command(run.error), tone="error")] if run.error else []
+        blocks += [Block(f"▲ {warning}", tone="warning") for warning in run.warnings]
+        blocks += [heading("Input"), Block(run.input)] if run.input else []
+        blocks += [] if output is None else [heading("Output"), value_block(output)]
+        self._show_blocks(run.id, run.name, blocks, f"run {run.id}")
 
-    def show_review(self, waiting: Waiting) -> None:
-        pause = waiting.pause
+    def show_review(self, waiting: Waiting, pause: PauseOpened) -> None:
         blocks = [Block(wording.question_of(pause), tone="strong")]
         blocks += [] if pause.content is None else [content_block(pause)]
-        self._show_blocks(pause.id, f"{waiting.start.name} › {wording.place_of(pause)}", blocks, f"review {pause.id}")
+        self._show_blocks(pause.id, f"{waiting.run.name} › {wording.place_of(pause)}", blocks, f"review {pause.id}")
 
     def _show_blocks(self, subject: str, title: str, blocks: list[Block], footnote: str) -> None:
         is_new = self._turn_to(subject, title, footnote, self._document)

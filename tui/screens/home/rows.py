@@ -8,8 +8,9 @@ from rich.cells import cell_len
 
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.screens.home.catalog import Entry
-from flowdeck.tui.screens.home.recent import RecentRun, Waiting
+from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, without_command
 from flowdeck.tui.widgets.keyed_rows import Row
@@ -47,7 +48,7 @@ def _flow_row(entry: Entry, report: "Report | None") -> Row:
 
 def review_rows(reviews: Sequence[Waiting], now: float, *, wide: bool) -> list[Row]:
     places = [wording.place_of(waiting.pause, 24 if wide else 16) for waiting in reviews]
-    names = _column([waiting.start.name for waiting in reviews], wide)
+    names = _column([waiting.run.name for waiting in reviews], wide)
     rows = []
     for waiting, name, place in zip(reviews, names, _column(places, wide), strict=True):
         pause = waiting.pause
@@ -56,7 +57,7 @@ def review_rows(reviews: Sequence[Waiting], now: float, *, wide: bool) -> list[R
         when, tone = (
             (wording.time_left(pause, now), "warning") if pause.deadline else (format_age(now - pause.at), "muted")
         )
-        right = [("rehearsal" * waiting.start.rehearsal, "accent"), (f"{when:>10}", tone)]
+        right = [("rehearsal" * waiting.run.rehearsal, "accent"), (f"{when:>10}", tone)]
         rows.append(Row(pause.id, left, [*right, (f"  {waiting.run_id}" * wide, "faint")]))
     return rows
 
@@ -67,42 +68,39 @@ def _column(texts: Sequence[str], wide: bool) -> list[str]:
     return [f"{fit(text, width)}  " for text in texts]
 
 
-def _seconds_of(run: RecentRun, now: float) -> float:
-    result = run.result
-    return (now if result.status == "running" else result.updated_at or 0) - (result.started_at or 0)
+def _seconds_of(run: RunSummary, now: float) -> float:
+    ended_at = now if run.status == "running" else run.updated_at
+    return ended_at - run.started_at if ended_at and run.started_at else 0
 
 
-def run_rows(runs: Sequence[RecentRun], now: float, *, wide: bool) -> list[Row]:
-    names = _column([run.result.name for run in runs], wide)
-    counts_tokens = wide and not all(run.result.rehearsal for run in runs)
+def run_rows(runs: Sequence[RunSummary], now: float, *, wide: bool) -> list[Row]:
+    names = _column([run.name for run in runs], wide)
+    counts_tokens = wide and not all(run.rehearsal for run in runs)
     return [
         _run_row(run, name, now, wide=wide, counts_tokens=counts_tokens) for run, name in zip(runs, names, strict=True)
     ]
 
 
-def _run_row(run: RecentRun, name: str, now: float, *, wide: bool, counts_tokens: bool) -> Row:
-    result, usage = run.result, run.result.usage
-    left = [(f"{GLYPHS[result.status]} {result.status:<12}", result.status), (name, "")]
-    left += [("↺ ", "secondary")] if result.rerun_of else []
-    if result.status == "completed" and result.warnings:
-        left.append((f"{count(len(result.warnings), 'warning')}  ", "warning"))
+def _run_row(run: RunSummary, name: str, now: float, *, wide: bool, counts_tokens: bool) -> Row:
+    usage = run.usage
+    left = [(f"{GLYPHS[run.status]} {run.status:<12}", run.status), (name, "")]
+    left += [("↺ ", "secondary")] if run.rerun_of else []
+    if run.status == "completed" and run.warnings:
+        left.append((f"{count(run.warning_count, 'warning')}  ", "warning"))
     left.append((_news_of(run), "muted"))
     tokens = f"{format_tokens(usage.input_tokens + usage.output_tokens)} tokens"
-    cost = format_cost(usage.cost) if usage.calls or result.saved.calls else ""
+    cost = format_cost(usage.cost) if usage.calls or run.saved.calls else ""
     right = [
         (f"{format_duration(_seconds_of(run, now)):>8}", ""),
-        (f"{tokens * (not result.rehearsal):>14}" * counts_tokens, "muted"),
-        (f"{'rehearsal':>13}", "accent") if result.rehearsal else (f"{cost:>13}", ""),
-        (f"{format_age(now - (result.started_at or now)):>10}", "muted"),
+        (f"{tokens * (not run.rehearsal):>14}" * counts_tokens, "muted"),
+        (f"{'rehearsal':>13}", "accent") if run.rehearsal else (f"{cost:>13}", ""),
+        (f"{format_age(now - (run.started_at or now)):>10}", "muted"),
         (f"  {run.id}" * wide, "faint"),
     ]
     return Row(run.id, left, right)
 
 
-def _news_of(run: RecentRun) -> str:
-    result = run.result
-    if result.reviews:
-        return f"at {result.reviews[0].step}"
-    if result.error and result.status != "completed":
-        return shorten(without_command(result.error))
-    return f"at {run.step}" if run.step else run.start.input
+def _news_of(run: RunSummary) -> str:
+    if run.error and not run.open_reviews and run.status != "completed":
+        return shorten(without_command(run.error))
+    return f"at {run.step}" if run.step else run.input

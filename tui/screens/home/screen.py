@@ -15,12 +15,13 @@ from textual.widgets import Input
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import FINAL_STATUSES
+from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.screens.home import keys, rows
 from flowdeck.tui.screens.home.flows_panel import FlowsPanel
 from flowdeck.tui.screens.home.preview import Preview
-from flowdeck.tui.screens.home.recent import RecentRun, RecentRuns, Waiting, earlier_run
+from flowdeck.tui.screens.home.recent import RecentRuns, Waiting, earlier_run, run_matches
 from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows
@@ -37,6 +38,7 @@ _WIDE = 100
 _MOST_REVIEWS = 200
 _FIRST_RUN = "No runs yet. Enter runs the flow above; t rehearses it, with no model."
 _RESUMABLE = ("interrupted", "failed", "limit")
+_UNREADABLE = ("newer", "damaged")
 
 
 class HomeScreen(Screen[None]):
@@ -55,7 +57,7 @@ class HomeScreen(Screen[None]):
         self._filter = Input(placeholder="Filter flows, reviews and runs", id="filter", compact=True)
         self._header, self._hints = Bar(), KeyHints()
         self._last_list: KeyedRows = self._flows
-        self._recent: list[RecentRun] = []
+        self._recent: list[RunSummary] = []
         self._waiting: list[Waiting] = []
         self._trouble = ""
         self._looking = False
@@ -107,7 +109,7 @@ class HomeScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         entry, run, review = self._list is self._flows and self._flows.entry, self._run(), self._review()
-        status = run.result.status if run else ""
+        status = run.status if run else ""
         if self.focused is self._filter:
             return action in ("keep_filter", "clear_filter")
         return {
@@ -120,9 +122,9 @@ class HomeScreen(Screen[None]):
             "open_its_run": bool(review),
             "review": bool(self._waiting),
             "resume": status in _RESUMABLE,
-            "rerun": bool(run) and status not in ("running", "waiting", "paused"),
+            "rerun": bool(run) and status not in ("running", "waiting", "paused", *_UNREADABLE),
             "compare": bool(run and earlier_run(self._recent, run)),
-            "cancel": bool(run) and status not in FINAL_STATUSES,
+            "cancel": bool(run) and status not in (*FINAL_STATUSES, *_UNREADABLE),
         }.get(action, True)
 
     def action_show(self, name: str) -> None:
@@ -191,7 +193,7 @@ class HomeScreen(Screen[None]):
 
         if (run := self._run()) is None:
             return
-        question = f"Rerun {run.start.name} from its file as it is now? Only what has changed is paid for."
+        question = f"Rerun {run.name} from its file as it is now? Only what has changed is paid for."
         if await self.app.push_screen_wait(ConfirmDialog(question, "Rerun", "success")):
             with self.app.reporting_errors():
                 run_id, _ = await asyncio.to_thread(self.app.client.runs.rerun, run.id)
@@ -208,9 +210,7 @@ class HomeScreen(Screen[None]):
 
         if (run := self._run()) is None:
             return
-        question = (
-            f"Cancel run {run.id} of {run.start.name}? It cannot be resumed, but a rerun reuses what has finished."
-        )
+        question = f"Cancel run {run.id} of {run.name}? It cannot be resumed, but a rerun reuses what has finished."
         if await self.app.push_screen_wait(ConfirmDialog(question, "Cancel it")):
             with self.app.reporting_errors():
                 await self.app.client.runs.cancel(run.id)
@@ -229,15 +229,15 @@ class HomeScreen(Screen[None]):
     @on(DescendantFocus)
     def _describe(self) -> None:
         if run := self._run():
-            self._preview.show_run(run)
+            self._preview.show_run(run, self._reader.output_of(run))
         elif review := self._review():
-            self._preview.show_review(review)
+            self._preview.show_review(review, self._reader.whole_pause(review))
         else:
             self._flows.describe(self._preview)
         self._filter.display = self.focused is self._filter or bool(self._filter.value)
         self._hints.draw()
 
-    def _run(self) -> RecentRun | None:
+    def _run(self) -> RunSummary | None:
         return next((run for run in self._recent if self._list is self._runs and run.id == self._runs.selected), None)
 
     def _review(self) -> Waiting | None:
@@ -276,7 +276,7 @@ class HomeScreen(Screen[None]):
         matching = [waiting for waiting in self._waiting if waiting.matches(wanted)]
         reviews = rows.review_rows(matching[:_MOST_REVIEWS], now, wide=wide)
         self._reviews.border_subtitle = f"the oldest {_MOST_REVIEWS}" * (len(matching) > _MOST_REVIEWS)
-        runs = rows.run_rows([run for run in self._recent if run.matches(wanted)], now, wide=wide)
+        runs = rows.run_rows([run for run in self._recent if run_matches(run, wanted)], now, wide=wide)
         self._reviews.empty_text = "No review matches." if self._waiting else "Nothing waits for you."
         self._runs.empty_text = "No run matches." if self._recent else _FIRST_RUN
         self._reviews.show(reviews)
@@ -292,7 +292,7 @@ class HomeScreen(Screen[None]):
         if self._trouble:
             return Line([(f"✗ {self._trouble}", "error")])
         counts: list[Part] = []
-        if running := sum(run.result.status == "running" for run in self._recent):
+        if running := sum(run.status == "running" for run in self._recent):
             counts.append((f" {GLYPHS['running']} {running} running ", "running"))
         if self._waiting:
             counts.append((f" {GLYPHS['waiting']} {len(self._waiting):,} waiting for you ", "waiting chip"))
