@@ -10,12 +10,12 @@ _MODULES = {
     "base.errors": "FlowdeckError StoreError UsageError",
     "flow.agents": "LLM Agent McpServer Team ToolUse",
     "loading.builders": "if_ include loop parallel repeat route when",
-    "flow.flow": "AgentFlow AgentTeam Budget Include Task",
+    "flow.flow": "AgentFlow Budget",
     "flow.gates": "Gate",
     "flow.inputs": "Input",
     "loading.loader": "load_flow parse_flow",
     "flow.problems": "FlowError",
-    "flow.steps": "Approve Ask If Loop Parallel Repeat Review Route Set Shell Step Steps Stop",
+    "flow.steps": "Task",
     "language.condition_parser": "ConditionError",
     "language.conditions": (
         "ConditionProtocol DictCondition ExpressionCondition RoutingConditionProtocol evaluate_condition"
@@ -50,29 +50,13 @@ if TYPE_CHECKING:
     )
     from flowdeck.engine.flow.flow import (
         AgentFlow as AgentFlow,
-        AgentTeam as AgentTeam,
         Budget as Budget,
         Include as Include,
-        Task as Task,
     )
     from flowdeck.engine.flow.gates import Gate as Gate
     from flowdeck.engine.flow.inputs import Input as Input
     from flowdeck.engine.flow.problems import FlowError as FlowError
-    from flowdeck.engine.flow.steps import (
-        Approve as Approve,
-        Ask as Ask,
-        If as If,
-        Loop as Loop,
-        Parallel as Parallel,
-        Repeat as Repeat,
-        Review as Review,
-        Route as Route,
-        Set as Set,
-        Shell as Shell,
-        Step as Step,
-        Steps as Steps,
-        Stop as Stop,
-    )
+    from flowdeck.engine.flow.steps import *  # noqa: F403
     from flowdeck.engine.journal.result import RunResult as RunResult
     from flowdeck.engine.language.condition_parser import ConditionError as ConditionError
     from flowdeck.engine.language.conditions import (
@@ -93,12 +77,21 @@ if TYPE_CHECKING:
     )
     from flowdeck.engine.loading.loader import load_flow as load_flow, parse_flow as parse_flow
 else:
-    __all__ = sorted(_MODULE_OF)
+
+    def _step_models() -> dict[str, type]:
+        from flowdeck.engine.flow.kinds import KINDS
+
+        return {kind.model.__name__: kind.model for kind in KINDS.values()}
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULE_OF:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        if name in _MODULE_OF:
+            return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        if name == "__all__":
+            return __dir__()
+        # A name in lower case may be a submodule that is being imported.
+        if name[:1].isupper() and name in _step_models():
+            return _step_models()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return __all__
+        return sorted({*_MODULE_OF, *_step_models()})

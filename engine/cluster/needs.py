@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.environment import Environment, environment_in
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.execution.decisions import is_code
+from flowdeck.engine.flow.base import is_code
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.gates import Gate
+from flowdeck.engine.flow.kinds import kind_of
 from flowdeck.engine.flow.plan import agents_of, walk
-from flowdeck.engine.flow.steps import Loop, Repeat, Shell, Step
+from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.models.api_keys import required_keys
@@ -69,20 +71,15 @@ def _moved(created: RunCreated, folder: Path) -> RunCreated:
 
 
 def runs_code(flow: AgentFlow) -> bool:
-    """Whether it may call Python functions, which see the process's working folder."""
-    for step, _ in walk(flow):
-        tests = (step.condition, step.until if isinstance(step, Repeat) else None)
-        if (
-            (isinstance(step, Step) and step.executor is not None)
-            or any(agent.tools for agent, _ in agents_of(step))
-            or any(is_code(test) for test in tests if test is not None)
-        ):
-            return True
-    return False
+    """Tells whether the flow may call Python functions, which see the process's working folder."""
+    return any(_calls_python(step) for step, _ in walk(flow))
+
+
+def _calls_python(step: BaseStep) -> bool:
+    tests = [step.condition, *(value.when for value in vars(step).values() if isinstance(value, Gate))]
+    has_tools = any(agent.tools for agent, _ in agents_of(step))
+    return kind_of(step).needs(step) == "code" or has_tools or any(map(is_code, tests))
 
 
 def _needs_folder(flow: AgentFlow) -> bool:
-    return runs_code(flow) or any(
-        isinstance(step, Shell) or step.output_file or (isinstance(step, Loop) and step.over is None)
-        for step, _ in walk(flow)
-    )
+    return runs_code(flow) or any(step.output_file or kind_of(step).needs(step) == "folder" for step, _ in walk(flow))

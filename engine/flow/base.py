@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
@@ -43,8 +44,18 @@ class Part(BaseModel):
         )
 
 
+# Fields that a file gives in another way, or that only Python can give.
+_NOT_WRITTEN = {"place", "origin", "id", "function", "executor"}
+
+
+@cache
+def keys_of(model: type[Part]) -> tuple[str, ...]:
+    """Returns the fields of a model that a file writes as keys."""
+    return tuple(name for name in model.model_fields if name not in _NOT_WRITTEN)
+
+
 class UntitledSchema(GenerateJsonSchema):
-    """A title only repeats a field's name."""
+    """Leaves titles out, since one only repeats its field's name."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -79,6 +90,19 @@ Code = Annotated[Any, AfterValidator(_checked_code), WithJsonSchema({"type": "st
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
+
+
+def is_code(condition: Any) -> bool:
+    """Tells whether a condition or a selector runs a user's Python code."""
+    if isinstance(condition, str):
+        return CODE_REFERENCE.fullmatch(condition) is not None
+    return condition is not None and not isinstance(condition, ExpressionCondition)
+
+
+def condition_text(condition: Any) -> str:
+    if condition is None:
+        return ""
+    return condition if isinstance(condition, str) else code_name(condition)
 
 
 def code_name(code: str | Callable[..., Any]) -> str:

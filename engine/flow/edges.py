@@ -1,6 +1,6 @@
 """Where the tasks of a `workflow` lead. Tasks are given by their names in the graph, in file order."""
 
-from flowdeck.engine.flow.flow import Task
+from flowdeck.engine.flow.steps import Task
 from flowdeck.engine.language.conditions import DictCondition
 
 

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
-from flowdeck.engine.base.data import as_text, shorten
+from flowdeck.engine.base.data import shorten
 from flowdeck.engine.flow.agents import LLM, Agent, Team
-from flowdeck.engine.flow.base import code_name
-from flowdeck.engine.flow.flow import AgentFlow, AgentTeam, Include
-from flowdeck.engine.flow.steps import BaseStep, If, Loop, Repeat, Route, Shell, Step
+from flowdeck.engine.flow.flow import AgentFlow, Include
+from flowdeck.engine.flow.kinds import kind_of
+from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Route, Step
 from flowdeck.engine.journal.events import Plan, join_address
 
 
@@ -29,7 +28,7 @@ def plan_of(flow: AgentFlow) -> Plan:
 
 
 def walk(flow: AgentFlow) -> Iterator[tuple[BaseStep, AgentFlow]]:
-    """Every step at any depth, with the flow that it was written in."""
+    """Yields every step at any depth, with the flow that it was written in."""
     pending = [(step, flow) for step in reversed(flow.steps)]
     while pending:
         step, owner = pending.pop()
@@ -39,7 +38,7 @@ def walk(flow: AgentFlow) -> Iterator[tuple[BaseStep, AgentFlow]]:
 
 
 def agents_of(step: BaseStep) -> Iterator[tuple[Agent, LLM | None]]:
-    """The agents that one step may run, each with the model that it inherits from its teams."""
+    """Yields the agents that one step may run, each with the model that it inherits from its teams."""
     if isinstance(step, Step) and step.executor is None:
         yield from _agents_in(step.team or step.agent or Agent(), None)
     elif isinstance(step, Route) and step.decide:
@@ -64,32 +63,20 @@ def _plan_steps(steps: list[BaseStep], parent: str) -> list[Plan]:
 def _plan_step(step: BaseStep, name: str, parent: str) -> Plan:
     key = join_address(parent, name)
     branches = step.branches()
-    if isinstance(step, If | Route):
+    # A route may have a branch for empty text.
+    if isinstance(step, Route) or "" not in branches:
         namer = Namer()
-        children = []
-        for label, steps in branches.items():
-            branch = join_address(key, branch_name := namer(label))
-            children.append(Plan(key=branch, name=branch_name, kind="branch", children=_plan_steps(steps, branch)))
+        children = [_plan_branch(steps, namer(label), key) for label, steps in branches.items()]
     else:
-        children = _plan_steps(branches.get("", []), key)
-    kind = step.worker_kind if isinstance(step, Step) else step.kind
-    return Plan(key=key, name=name, kind=kind, about=shorten(_about(step)), children=children)
+        children = _plan_steps(branches[""], key)
+    kind = kind_of(step)
+    return Plan(key=key, name=name, kind=kind.name, about=shorten(kind.about(step)), children=children)
+
+
+def _plan_branch(steps: list[BaseStep], name: str, parent: str) -> Plan:
+    key = join_address(parent, name)
+    return Plan(key=key, name=name, kind="branch", children=_plan_steps(steps, key))
 
 
 def _default_name(step: BaseStep) -> str:
     return step.workflow.title if isinstance(step, Include) else step.kind
-
-
-def _about(step: BaseStep) -> str:
-    match step:
-        case Step(agent=Agent(id=worker)) | Step(team=Team(id=worker)):
-            return worker
-        case Shell(command=command):
-            return command if isinstance(command, str) else " ".join(command)
-        case If(condition=test) | Repeat(until=test) if test is not None:
-            return test if isinstance(test, str) else code_name(test)
-        case Loop():
-            return Path(step.from_csv or step.from_file).name or as_text(step.over)
-        case AgentTeam():
-            return step.process
-    return ""

@@ -11,9 +11,10 @@ from typing import Any
 from flowdeck.engine.base.blocking import in_event_loop
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.user_code import import_file
-from flowdeck.engine.flow.flow import AgentFlow, AgentTeam, Include, Origin
+from flowdeck.engine.flow.flow import AgentFlow, Include, Origin
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.flow.steps import AgentTeam
 
 # In place of a variable's name, for a script such as `AgentFlow(...).run()` that keeps its flow in none.
 _FIRST_RUN = "the first that it runs"

@@ -16,7 +16,7 @@ from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.edges import plain_targets, start_of
-from flowdeck.engine.flow.flow import AgentTeam, Task
+from flowdeck.engine.flow.steps import AgentTeam, Task
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import DictCondition
 from flowdeck.engine.steps.branching import pick_targets

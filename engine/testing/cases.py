@@ -16,10 +16,10 @@ from flowdeck.engine.flow.base import CODE_REFERENCE, Part, code_name
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
+from flowdeck.engine.flow.yaml_nodes import YamlNode
 from flowdeck.engine.journal.events import Plan
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.loading.loader import load_flow
-from flowdeck.engine.loading.yaml.nodes import YamlNode
 from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.testing.format import Case, Expect
 

@@ -68,8 +68,8 @@ def _constructor(owner, cls):
             for spelling in [] if field.exclude else getattr(field.validation_alias, "choices", [name]):
                 yield f"{owner}: takes {spelling}"
             yield from _default(owner, name, field.is_required(), field.default)
-    if issubclass(cls, msgspec.Struct) or inspect.isfunction(cls.__init__):
-        yield from _arguments(owner, cls, skip_named=issubclass(cls, BaseModel))
+    elif issubclass(cls, msgspec.Struct) or inspect.isfunction(cls.__init__):
+        yield from _arguments(owner, cls)
 
 
 def _members(owner, cls):
@@ -83,13 +83,13 @@ def _members(owner, cls):
                     yield from _arguments(f"{owner}.{name}", getattr(cls, name))
 
 
-def _arguments(owner, function, skip_named=False):
+def _arguments(owner, function):
     yield f"{owner}: is async" if inspect.iscoroutinefunction(function) else f"{owner}: is called"
     parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     for number, parameter in enumerate(parameters, 1):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             yield f"{owner}: takes {'*' if parameter.kind is parameter.VAR_POSITIONAL else '**'}more"
-        elif parameter.kind is not parameter.KEYWORD_ONLY or not skip_named:
+        else:
             yield f"{owner}: takes {parameter.name}"
             if parameter.kind is not parameter.KEYWORD_ONLY:
                 yield f"{owner}: argument {number} is {parameter.name}"

@@ -9,16 +9,17 @@ from typing import Any
 from flowdeck.engine.base.limits import MAX_STEP_DEPTH
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part
 from flowdeck.engine.flow.edges import unreachable
-from flowdeck.engine.flow.flow import AgentFlow, AgentTeam, Include, Task
+from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.flow.plan import Namer, agents_of
 from flowdeck.engine.flow.problems import Findings, Position, Problem, Severity, problem_at, sentence
-from flowdeck.engine.flow.steps import BaseStep, Loop, Parallel, Shell, Step
+from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Loop, Parallel, Shell, Step, Task
+from flowdeck.engine.flow.steps.base import Unreadable
 from flowdeck.engine.flow.tool_names import definitions_in, missing_tool
 from flowdeck.engine.language.commands import command_problem
 from flowdeck.engine.loading.check.schemas import schema_fault
 from flowdeck.engine.loading.sources import path_fault
-from flowdeck.engine.loading.yaml.steps import TOO_DEEP, Unreadable
+from flowdeck.engine.loading.yaml.steps import TOO_DEEP
 
 _CODE_FIELDS = {"executor", "condition", "until", "by", "when", "should_run"}
 _EDGES = ("routing", "then_task", "else_task", "next_tasks")

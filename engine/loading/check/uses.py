@@ -85,7 +85,7 @@ class Uses:
 
     @contextmanager
     def own_input(self, has_one: bool) -> Iterator[None]:
-        """For an included flow, whose `input` may not be the run's."""
+        """Marks an included flow, whose `input` may not be the run's."""
         outer = self._input_is_given
         self._input_is_given &= not has_one
         yield
@@ -95,7 +95,6 @@ class Uses:
         self.reads_input |= self._input_is_given
 
     def read(self, part: Part, field: str, value: Any = ...) -> None:
-        """Takes in the placeholders of a field, or of one value in it."""
         value = getattr(part, field, None) if value is ... else value
         if isinstance(value, list | dict):
             for item in value.values() if isinstance(value, dict) else value:
@@ -115,7 +114,6 @@ class Uses:
                             self._report(at.onto(f"{{{name}}}"), message)
 
     def read_name(self, part: Part, field: str, text: str) -> None:
-        """For a field that names a variable without braces."""
         if (file := _ITEM_FILE.fullmatch(text)) and file["stem"] not in self.known:
             key = "from_file" if file["suffix"].lower() == "txt" else "from_csv"
             self._report(part.place.of(field), f"`{field}` names a variable. For a file, write `{key}`.", "error")
@@ -144,7 +142,6 @@ class Uses:
             self._report(part.place.of(field), slip)
 
     def test_or_phrase(self, part: Part, field: str) -> None:
-        """For a field that is a condition only if it holds a placeholder."""
         text = getattr(part, field)
         if isinstance(text, str) and parse_template(text).placeholders:
             self.test(part, field)
@@ -153,7 +150,6 @@ class Uses:
             self._report(part.place.of(field), message)
 
     def refer(self, step: BaseStep, name: str) -> None:
-        """For a name in a step's `context`."""
         if name not in self.known and f"{name}_output" not in self.known:
             self._keep(name, "context", step.place.of("context").onto(name))
 
@@ -220,9 +216,11 @@ class Uses:
             return
         required = use.manner == "text" and not use.after_function
         is_new = name not in self.inputs
-        self.inputs.setdefault(name, use.field or FormField()).required = required or (
-            not is_new and self.inputs[name].required
-        )
+        if is_new:
+            self.inputs[name] = use.field or FormField()
+            self.inputs[name].required = required
+        else:
+            self.inputs[name].required |= required
         near = None
         if is_new and not use.field:
             near = f"{name}_output" if use.names_a_step else self._findings.closest(name, self.known, cutoff=0.8)
@@ -243,7 +241,7 @@ class Uses:
 
 
 def _set_in_earlier_round(use: _Use, setters: list[_Moment]) -> bool:
-    """Whether an earlier round may have set it. In the first round only a step's output may be missing from text."""
+    """Tells whether an earlier round may have set the name. In text, only a step's output may be unset in round one."""
     return any(
         setter.rounds[:1] == use.moment.rounds[:1] != ()
         and (use.manner != "text" or (setter.step is not None and use.name in setter.step.output_variables))

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from flowdeck.engine.flow.inputs import TYPE_NAMES
+from flowdeck.engine.flow.kinds import KINDS
 from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
+from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.praisonai import keys
-from flowdeck.engine.loading.yaml.keys import KINDS
-from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 _TOPIC = re.compile(r"\{\{\s*topic\b")

@@ -7,19 +7,20 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from flowdeck.engine.flow.agents import LLM, Agent, McpServer, Team, ToolUse
 from flowdeck.engine.flow.base import Part, UntitledSchema
-from flowdeck.engine.flow.flow import AgentFlow, AgentTeam, Task
+from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.inputs import Input
-from flowdeck.engine.flow.steps import Ask, BaseStep, Repeat, Step
+from flowdeck.engine.flow.kinds import KINDS
+from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Task
+from flowdeck.engine.flow.steps.base import COMMON
+from flowdeck.engine.flow.steps.kind import StepKind
+from flowdeck.engine.flow.steps.shapes import NULL, SCALAR, STEPS, TASKS, TEXT, Schema, either, map_of, ref, some
+from flowdeck.engine.flow.steps.task_graph import GRAPH, TASK
+from flowdeck.engine.flow.steps.work import WORKER_SHAPES
 from flowdeck.engine.loading.schema.descriptions import DESCRIPTIONS
-from flowdeck.engine.loading.yaml.keys import COMMON, FLOW, GRAPH, KINDS, STEP, TASK
+from flowdeck.engine.loading.yaml.keys import FLOW, STEP
 from flowdeck.engine.loading.yaml.members import TEAM_KEYS
-from flowdeck.engine.loading.yaml.steps import YAML_MAX_ITERATIONS
 
-Schema = dict[str, Any]
-
-_TEXT: Schema = {"type": "string"}
-# The loader reads any scalar as text where text is meant.
-_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+_DESCRIPTIONS = {kind.name: kind.help for kind in KINDS.values()} | DESCRIPTIONS
 
 
 def flow_schema() -> Schema:
@@ -37,27 +38,27 @@ class _Builder:
         self._models = definitions
 
     def build(self) -> Schema:
-        member = _either(_TEXT, _ref("Agent"), _ref("Team"))
-        team = {"leader": _either(_TEXT, _ref("Agent")), "members": _some(member), "instructions": _some(_TEXT)}
-        agent = {"tools": _some(_ref("ToolUse")), "instructions": _some(_TEXT)}
-        server = {"command": _some(_SCALAR), "args": _some(_SCALAR), "env": _map_of(_SCALAR)}
+        member = either(TEXT, ref("Agent"), ref("Team"))
+        team = {"leader": either(TEXT, ref("Agent")), "members": some(member), "instructions": some(TEXT)}
+        agent = {"tools": some(ref("ToolUse")), "instructions": some(TEXT)}
+        server = {"command": some(SCALAR), "args": some(SCALAR), "env": map_of(SCALAR)}
         definitions = {name: self._models[name] for name in ("Budget", "Prices", "Gate", "Choose")} | {
             "Agent": _object(self._fields(Agent, without="id") | agent),
             "Team": _object(self._fields(Team, TEAM_KEYS) | team | {"respond_directly": {"type": "boolean"}}),
             "McpServer": _object(self._fields(McpServer) | server),
-            **{model.__name__: _either(_TEXT, _object(self._fields(model))) for model in (LLM, ToolUse)},
-            "Input": _either(_TEXT, {"type": "null"}, _object(self._fields(Input) | {"type": self._input_type()})),
-            "step": _either(_TEXT, _object(self._step())),
+            **{model.__name__: either(TEXT, _object(self._fields(model))) for model in (LLM, ToolUse)},
+            "Input": either(TEXT, NULL, _object(self._fields(Input) | {"type": self._input_type()})),
+            "step": either(TEXT, _object(self._step())),
             "task": _object(self._task()),
         }
         flow = self._fields(AgentFlow, FLOW) | self._fields(AgentTeam, GRAPH)
         flow |= {
-            "steps": _some(_ref("step")),
-            "uses": _some(_TEXT),
-            "agents": _map_of(_either(_ref("Agent"), {"type": "null"})),
-            "teams": _map_of(_ref("Team")),
-            "inputs": _either(_map_of(_ref("Input")), {"type": "array", "items": _TEXT}),
-            "tasks": _TASKS,
+            "steps": STEPS,
+            "uses": some(TEXT),
+            "agents": map_of(either(ref("Agent"), NULL)),
+            "teams": map_of(ref("Team")),
+            "inputs": either(map_of(ref("Input")), {"type": "array", "items": TEXT}),
+            "tasks": TASKS,
         }
         return {
             "$schema": GenerateJsonSchema.schema_dialect,
@@ -72,71 +73,33 @@ class _Builder:
         return {key: fields[key] for key in (fields if keys is None else keys) if key in fields and key != without}
 
     def _input_type(self) -> Schema:
-        return _either(self._fields(Input)["type"], _TEXT)
-
-    def _workers(self) -> Schema:
-        return {
-            "agent": _either(_TEXT, _ref("Agent")),
-            "team": _either(_TEXT, _ref("Team")),
-            "function": self._fields(Step)["executor"],
-            "context": _some(_TEXT),
-        }
+        return either(self._fields(Input)["type"], TEXT)
 
     def _step(self) -> Schema:
         keys = self._fields(BaseStep, COMMON)
-        inside = {name: self._fields(kind.model, kind.inside) for name, kind in KINDS.items()}
         for kind in KINDS.values():
-            keys |= self._fields(kind.model, kind.beside)
-        steps, gate = _some(_ref("step")), self._models["Gate"]["properties"]
-        rounds = self._fields(Repeat)["max_iterations"] | {"default": YAML_MAX_ITERATIONS}
-        keys |= self._workers() | {
-            "shell": _some(_SCALAR),
-            "set": {"type": "object"},
-            "steps": steps,
-            "parallel": steps,
-            "route": _map_of(steps),
-            "decide": _either(_TEXT, _ref("Agent")),
-            "loop": _object(inside["loop"] | {"steps": steps}),
-            "repeat": _object(inside["repeat"] | {"steps": steps, "max_iterations": rounds}),
-            "if": _object(inside["if"] | {"then": steps, "else": steps}) | {"required": ["condition"]},
-            "include": _either(_TEXT, _object(inside["include"] | {"recipe": _TEXT})),
-            "tasks": _TASKS,
-            "agents": _some(_either(_TEXT, _ref("Agent"))),
-            "approve": _either(keys["review"], {"type": "null"}),
-            "ask": _object(gate | self._fields(Ask, ["fields"])),
-            "stop": _either(_SCALAR, {"type": "null"}, _object(inside["stop"])),
-        }
+            keys |= self._shapes(kind, kind.keys.beside)
+        for kind in KINDS.values():
+            forms = [kind.keys.value] if kind.keys.value else []
+            if kind.keys.inside:
+                required = {"required": list(kind.keys.required)} if kind.keys.required else {}
+                forms.append(_object(self._shapes(kind, kind.keys.inside)) | required)
+            keys[kind.name] = either(*forms)
         return {key: keys[key] for key in STEP}
 
+    def _shapes(self, kind: StepKind[Any], keys: Iterable[str]) -> Schema:
+        shapes = self._fields(kind.model) | self._fields(kind.keys.inside_of or kind.model) | dict(kind.keys.shapes)
+        return {key: shapes[key] for key in keys}
+
     def _task(self) -> Schema:
-        fields, labels = self._fields(Task, TASK), _map_of(_either(_some(_TEXT), {"type": "null"}))
-        edges = {"condition": _either(fields["condition"], labels), "routing": labels, "next_tasks": _some(_TEXT)}
-        return fields | self._workers() | edges | {"description": _TEXT}
-
-
-def _ref(name: str) -> Schema:
-    return {"$ref": f"#/$defs/{name}"}
-
-
-def _either(*options: Schema) -> Schema:
-    return {"anyOf": list(options)}
-
-
-def _some(item: Schema) -> Schema:
-    """A list, or one item in its place."""
-    return _either({"type": "array", "items": item}, item)
-
-
-def _map_of(value: Schema) -> Schema:
-    return {"type": "object", "additionalProperties": value}
+        fields, labels = self._fields(Task, TASK), map_of(either(some(TEXT), NULL))
+        edges = {"condition": either(fields["condition"], labels), "routing": labels, "next_tasks": some(TEXT)}
+        return fields | WORKER_SHAPES | edges | {"description": TEXT}
 
 
 def _object(properties: Schema) -> Schema:
     described = {
-        key: schema | {"description": DESCRIPTIONS[key]} if key in DESCRIPTIONS else schema
+        key: {"description": _DESCRIPTIONS[key]} | schema if key in _DESCRIPTIONS else schema
         for key, schema in properties.items()
     }
     return {"type": "object", "properties": described, "additionalProperties": False}
-
-
-_TASKS = _either(_map_of(_ref("task")), {"type": "array", "items": _ref("task")})

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from flowdeck.engine.flow.inputs import TYPE_NAMES
 from flowdeck.engine.flow.problems import Findings
+from flowdeck.engine.flow.yaml_nodes import YamlNode
 from flowdeck.engine.loading.yaml.keys import EVERY_KEY
-from flowdeck.engine.loading.yaml.nodes import YamlNode
 
 _COLON = re.compile(r"\s*:")
 # What may be a key after all, as in {action: Go, confirm}, {action: Go, confirm:true} or {age: integer, city}.

@@ -6,17 +6,20 @@ from pathlib import Path
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES, MAX_STEP_DEPTH, MAX_STEPS
 from flowdeck.engine.flow.agents import Team
+from flowdeck.engine.flow.base import keys_of
 from flowdeck.engine.flow.flow import AgentFlow, Include, Origin
 from flowdeck.engine.flow.problems import Findings, FlowError, Position
 from flowdeck.engine.flow.steps import BaseStep
+from flowdeck.engine.flow.steps.base import Unreadable
+from flowdeck.engine.flow.steps.task_graph import GRAPH
+from flowdeck.engine.flow.yaml_nodes import YamlNode
 from flowdeck.engine.loading.praisonai.translator import Translator
 from flowdeck.engine.loading.sources import File, Sources, path_fault
-from flowdeck.engine.loading.yaml.keys import FLOW, GRAPH, keys_of
+from flowdeck.engine.loading.yaml.keys import FLOW
 from flowdeck.engine.loading.yaml.members import Roster
-from flowdeck.engine.loading.yaml.nodes import YamlNode
 from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.loading.yaml.parts import PartReader
-from flowdeck.engine.loading.yaml.steps import StepReader, Unreadable
+from flowdeck.engine.loading.yaml.steps import StepReader
 
 
 def read_flow(file: File, sources: Sources, text: str | None = None) -> tuple[AgentFlow | None, Findings]:

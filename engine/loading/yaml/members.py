@@ -6,9 +6,9 @@ from pathlib import Path
 
 from flowdeck.engine.base.limits import MAX_STEP_DEPTH, MAX_TEAM_SIZE
 from flowdeck.engine.flow.agents import Agent, McpServer, Team
-from flowdeck.engine.flow.base import CODE_REFERENCE
-from flowdeck.engine.loading.yaml.keys import FLOW, keys_of
-from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
+from flowdeck.engine.flow.base import CODE_REFERENCE, keys_of
+from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
+from flowdeck.engine.loading.yaml.keys import FLOW
 from flowdeck.engine.loading.yaml.parts import PartReader
 
 TEAM_KEYS = (*keys_of(Team), "respond_directly", "instructions")

@@ -9,8 +9,8 @@ import yaml
 
 from flowdeck.engine.base.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, problem_at
+from flowdeck.engine.flow.yaml_nodes import YamlNode
 from flowdeck.engine.loading.yaml.commas import with_text_rejoined
-from flowdeck.engine.loading.yaml.nodes import YamlNode
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")

@@ -9,12 +9,12 @@ from pydantic_core import ErrorDetails
 
 from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.flow.agents import LLM
-from flowdeck.engine.flow.base import Part, Place
+from flowdeck.engine.flow.base import Part, Place, keys_of
 from flowdeck.engine.flow.gates import Choose, Gate
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Findings, sentence
-from flowdeck.engine.loading.yaml.keys import SYNONYMS, keys_of
-from flowdeck.engine.loading.yaml.nodes import Entries, YamlNode
+from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
+from flowdeck.engine.loading.yaml.keys import SYNONYMS
 
 P = TypeVar("P", bound=Part)
 

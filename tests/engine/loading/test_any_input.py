@@ -9,6 +9,7 @@ from hypothesis import given, settings, strategies as st
 
 from flowdeck.engine import FlowError, parse_flow
 from flowdeck.engine.flow.plan import plan_of
+from flowdeck.engine.flow.steps.task_graph import TASK
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.loading.praisonai import keys as praisonai_keys
 from flowdeck.engine.loading.yaml import keys as yaml_keys
@@ -16,8 +17,7 @@ from tests.engine.loading.test_loader import KINDS, MEMBERS
 from tests.engine.loading.test_praisonai import ROLES
 from tests.support.yaml_flows import write
 
-INSIDE = {key for kind in yaml_keys.KINDS.values() for key in kind.inside}
-KEYS = sorted({*yaml_keys.FLOW, *yaml_keys.STEP, *yaml_keys.TASK, *praisonai_keys.MARKS, *INSIDE, "members", "llm"})
+KEYS = sorted({*yaml_keys.FLOW, *yaml_keys.STEP, *TASK, *praisonai_keys.MARKS, *yaml_keys.INSIDE, "members", "llm"})
 WORDS = ["a", "desk", "", "{{x}}", "{{x}} >", "{{ x | y }}", "{topic}", "f.py:g", "\0", "..", -1, 2.5, True, None]
 VALUES = st.recursive(
     st.sampled_from(WORDS),
