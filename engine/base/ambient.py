@@ -4,19 +4,26 @@ Users' functions and libraries read `os.environ`, start threads and start progra
 the run's variables in place of the process's. The hooks that do this are set once, and do nothing anywhere else.
 """
 
+import errno
 import os
+import subprocess
 import threading
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial, wraps
 from typing import Any, TypeVar
 
+from flowdeck.engine.base.children import MARK, Owner
+
 T = TypeVar("T")
 Variables = MutableMapping[str, str]
 
 _current: ContextVar[Variables | None] = ContextVar("flowdeck_variables", default=None)
+# The effect that any program started here belongs to.
+current_owner: ContextVar[Owner | None] = ContextVar("flowdeck_owner", default=None)
+_ARGUMENTS_BEFORE_ENV = 10
 _Environ: Any = type(os.environ)
 _lock = threading.RLock()
 _in_use: list[Variables] = []
@@ -43,12 +50,12 @@ def applied(variables: Variables) -> Iterator[None]:
 
 def process_variables() -> dict[str, str]:
     """The process's own, even when asked from inside a run."""
-    return _call_with(None, os.environ.copy)
+    return _call_with(None, None, os.environ.copy)
 
 
-def needs_explicit_variables() -> bool:
-    """Whether a program that is started here would inherit other variables than `os.environ` shows."""
-    return _current.get() is not None or bool(_exported)
+def current_variables() -> Variables | None:
+    """Gives the variables of the run that this code works for, if it works for one."""
+    return _current.get()
 
 
 def _export() -> None:
@@ -108,45 +115,69 @@ class _RunAwareEnviron(_Environ):  # type: ignore[misc]
         return int(super().__len__()) if variables is None else len(variables)
 
 
-def _call_with(variables: Variables | None, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
-    token = _current.set(variables)
+def _call_with(
+    variables: Variables | None, owner: Owner | None, function: Callable[..., T], /, *arguments: Any, **keywords: Any
+) -> T:
+    variables_token, owner_token = _current.set(variables), current_owner.set(owner)
     try:
         return function(*arguments, **keywords)
     finally:
-        _current.reset(token)
+        _current.reset(variables_token)
+        current_owner.reset(owner_token)
 
 
 @cache
 def _set_hooks() -> None:
     os.environ.__class__ = os.environb.__class__ = _RunAwareEnviron
+    _hook_threads()
+    _hook_programs()
+
+
+def _hook_threads() -> None:
     start = threading.Thread.start
     submit: Any = ThreadPoolExecutor.submit
 
     @wraps(start)
     def start_thread(thread: threading.Thread) -> None:
         if (variables := _current.get()) is not None:
-            vars(thread)["run"] = partial(_call_with, variables, thread.run)
+            vars(thread)["run"] = partial(_call_with, variables, current_owner.get(), thread.run)
         start(thread)
 
     # A pool's threads outlive the run that first used them, so each job brings its own variables.
     @wraps(submit)
     def submit_job(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        return submit(pool, partial(_call_with, _current.get(), job), *arguments, **keywords)
+        return submit(pool, partial(_call_with, _current.get(), current_owner.get(), job), *arguments, **keywords)
 
     threading.Thread.start = start_thread  # type: ignore[method-assign,assignment]
     ThreadPoolExecutor.submit = submit_job  # type: ignore[method-assign,assignment]
-    _hook_programs()
 
 
 def _hook_programs() -> None:
-    import subprocess
-
-    init = subprocess.Popen.__init__
+    init, system = subprocess.Popen.__init__, os.system
 
     @wraps(init)
     def start_program(process: Any, *arguments: Any, **keywords: Any) -> None:
-        if needs_explicit_variables() and keywords.get("env") is None and len(arguments) <= 10:
-            keywords["env"] = os.environ.copy()
+        if (_current.get() is not None or _exported) and len(arguments) <= _ARGUMENTS_BEFORE_ENV:
+            keywords["env"] = _variables_for_program(keywords.get("env"))
         init(process, *arguments, **keywords)
 
+    @wraps(system)
+    def run_in_shell(command: Any) -> int:
+        if _current.get() is None and not _exported:
+            return system(command)
+        code = subprocess.call(os.fspath(command), shell=True, close_fds=False)
+        # `os.system` gives a wait status.
+        return code << 8 if code >= 0 else -code
+
     subprocess.Popen.__init__ = start_program  # type: ignore[method-assign,assignment]
+    os.system = run_in_shell
+
+
+def _variables_for_program(given: Mapping[Any, Any] | None) -> dict[Any, Any]:
+    variables = dict(os.environ if given is None else given)
+    if owner := current_owner.get():
+        if owner.is_cut_off:
+            raise OSError(errno.ECANCELED, "its step was cut off, so it starts no more programs")
+        owner.has_started_any = True
+        variables[MARK] = owner.mark
+    return variables

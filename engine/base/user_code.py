@@ -1,6 +1,7 @@
 """Imports a user's Python files."""
 
 import inspect
+import os
 import pkgutil
 import sys
 import threading
@@ -10,22 +11,33 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from flowdeck.engine.base.ambient import current_variables
 from flowdeck.engine.base.data import digest
+from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.base.errors import UsageError
 
 _importing = threading.RLock()
 # The users' folders that have been put at the end of the import path.
 _folders: set[Path] = set()
+# For each folder: the environment that its modules were last imported under, and the modules that were there before.
+_imported_under: dict[Path, tuple[str, frozenset[str]]] = {}
 
 
 def import_file(path: Path) -> types.ModuleType:
-    """Runs the file once for each version of it. Its folder goes on the import path, as for a script."""
+    """Runs the file once for each version of it and of `.env`. Its folder goes on the import path, as for a script."""
     try:
         status = path.stat()
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from error
+    variables = current_variables()
+    identity = variables.identity if isinstance(variables, Environment) else ""
     with _importing:
-        return _import(path.resolve(), status.st_mtime_ns, status.st_size)
+        _forget_other_environment(path.resolve().parent, identity)
+        module, assigned = _import(path.resolve(), status.st_mtime_ns, status.st_size, identity)
+    if variables is not None:
+        # What the file set as it was imported for an earlier run, it sets for this one too.
+        os.environ.update(assigned)
+    return module
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
@@ -75,9 +87,23 @@ def _import_from(folder: Path) -> None:
     sys.path[:] = [*(entry for entry in sys.path if Path(entry) not in _folders), str(folder), *others]
 
 
+def _forget_other_environment(folder: Path, identity: str) -> None:
+    """A module beside the file, such as `config.py`, may have read another run's `.env` as it was imported."""
+    last, callers_own = _imported_under.get(folder) or (identity, frozenset(sys.modules))
+    _imported_under[folder] = identity, callers_own
+    if last == identity:
+        return
+    for name in sys.modules.keys() - callers_own:
+        file = str(getattr(sys.modules[name], "__file__", ""))
+        top = name.partition(".")[0]
+        if top != "flowdeck" and file.startswith(str(folder / top)):
+            del sys.modules[name]
+
+
 @lru_cache(maxsize=256)
-def _import(path: Path, modified: int, size: int) -> types.ModuleType:
-    """`modified` and `size` are for the cache, which tells the file's versions apart by them."""
+def _import(path: Path, modified: int, size: int, identity: str) -> tuple[types.ModuleType, dict[str, str]]:
+    """Gives the module and the variables that it set. The cache tells imports apart by the other arguments."""
+    before = dict(os.environ)
     module = types.ModuleType(f"flowdeck_user_{digest(str(path))[:8]}_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -87,4 +113,4 @@ def _import(path: Path, modified: int, size: int) -> types.ModuleType:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         raise UsageError(f"{path} cannot be imported: {describe_error(error)}") from error
-    return module
+    return module, dict(os.environ.items() - before.items())

@@ -13,7 +13,7 @@ from temporalio.client import Client
 
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.base.environment import Environment, Secrets
+from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.base.errors import CannotContinueError, StoreError, UsageError
 from flowdeck.engine.cluster.batch_offers import Offers, Setting, Taken
 from flowdeck.engine.cluster.batches import run_batch
@@ -149,7 +149,7 @@ class Host:
             common.folder = created.folder
         # Only a loop that reuses nothing is spread, so a batch has no need of the earlier run.
         view.created = replace(created, options=replace(created.options, rerun_of="")) if store.part else created
-        journal.secrets = Secrets(created.key_names, environment)
+        journal.secrets = environment.secrets(created.key_names)
         return _WorkerRun(journal, store, self._client, common)
 
     def _enter(self, folder: str) -> None:

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from flowdeck.engine.base.children import Owner, end_marked
 from flowdeck.engine.base.command_result import CommandResult
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.journal.events import ProcessStarted
+from flowdeck.engine.journal.view import RunView
 
 _GRACE_SECONDS = 0.3
 
@@ -76,6 +79,26 @@ async def end_orphan(started: ProcessStarted) -> None:
         if abs(psutil.Process(started.pid).create_time() - started.born) > 2:
             return
     await _end_group(started.pid, lambda: False)
+
+
+async def end_programs_of(owner: Owner) -> None:
+    """Ends what an effect that was cut off has started, and lets it start no more."""
+    owner.is_cut_off = True
+    if owner.has_started_any:
+        await in_thread(partial(end_marked, owner.run_id, owner.address.__eq__))
+
+
+async def end_leftovers(view: RunView) -> None:
+    """Ends the programs of every effect that a dead runner left unfinished. A finished one's are left alone."""
+
+    def is_unfinished(address: str) -> bool:
+        node = view.nodes.get(address)
+        if node is None or node.state == "pending":
+            return True
+        return not node.attempts[-1].ended if node.attempts else not node.ended
+
+    await in_thread(partial(end_marked, view.id, is_unfinished))
+    await asyncio.gather(*(end_orphan(node.process) for node in view.nodes.values() if node.process))
 
 
 async def _end_group(group: int, has_ended: Callable[[], bool]) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from flowdeck.engine.base.ambient import applied
-from flowdeck.engine.base.environment import Secrets, environment_in
+from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
@@ -45,7 +45,7 @@ def prepare_here(journal: Journal, flow: AgentFlow | None) -> Run:
     view = journal.view
     require_environment(view.id, view.created)
     environment = environment_in(Path(view.created.folder))
-    journal.secrets = Secrets(view.created.key_names, environment)
+    journal.secrets = environment.secrets(view.created.key_names)
     with applied(environment):
         return Run(journal, flow or load_definition(view.id, view.created.definition), environment)
 

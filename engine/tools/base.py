@@ -1,12 +1,17 @@
 """What the agent loop needs of a tool, wherever it comes from."""
 
+import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 
+from flowdeck.engine.base.ambient import current_variables
 from flowdeck.engine.base.command_result import CommandResult
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.environment import Environment
+from flowdeck.engine.base.keys import Secrets
 
 MAX_NAME_CHARS = 64
 
@@ -27,6 +32,17 @@ class ToolContext:
     stream: Callable[[str], None]
     # Starts the call's timeout afresh, for a tool that is known to be getting on.
     extend_timeout: Callable[[], None] = lambda: None
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The run's environment variables, those of its `.env` included."""
+        return MappingProxyType(current_variables() or os.environ)
+
+    @property
+    def keys(self) -> Secrets:
+        """Hides the run's keys. A result is masked anyway, so this is for a tool that first cuts its text short."""
+        variables = current_variables()
+        return variables.secrets() if isinstance(variables, Environment) else Secrets((), os.environ)
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,16 @@ from typing import Annotated
 from pydantic import Field
 
 from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.base.limits import MAX_LISTED_LINES, MAX_OUTPUT_BYTES
 from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.tools.base import ToolContext, ToolError
 
 _PRIVATE_NAME = re.compile(
-    r"""\.env(\.(?!(example|sample|template)$).*)? | \.envrc | .*\.(env|pem|key|p12|pfx) | id_(rsa|dsa|ecdsa|ed25519)
-      | \.(git|ssh|aws|gnupg|kube|docker|netrc|npmrc|pypirc|pgpass|git-credentials)""",
+    r"""(?! .*[._-](example|sample|template)$ ) (\#|\.\#?)? (  # An editor's copy may have one of these in front.
+          \.env([\W_].*|\d.*)? | \.envrc | .*\.(env|pem|key|p12|pfx) | id_(rsa|dsa|ecdsa|ed25519)
+        | \.(git|ssh|aws|gnupg|kube|docker|netrc|npmrc|pypirc|pgpass|git-credentials)
+    ) ( ~ | \# | \.~?\d+~? | \ copy | [._-](bak|backup|old|orig|save|tmp|copy|sw[a-p]) )*""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _DEPENDENCY_FOLDERS = {"node_modules", "__pycache__", "venv"}
@@ -63,7 +66,8 @@ def search_files(
 ) -> str:
     """Find the lines that hold `query` (plain text, in any case) in the files under `path` that match a glob."""
     with _reporting(path):
-        return _listing(_matches(_files_under(context.folder, path, pattern), query.lower()), "No lines match.")
+        files = _files_under(context.folder, path, pattern)
+        return _listing(_matches(files, query.lower(), context.keys), "No lines match.")
 
 
 @contextmanager
@@ -143,7 +147,7 @@ def _walk(start: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files))
 
 
-def _matches(files: Iterable[tuple[str, Path]], query: str) -> Iterator[str]:
+def _matches(files: Iterable[tuple[str, Path]], query: str, keys: Secrets) -> Iterator[str]:
     for name, file in files:
         try:
             lines = _text_of(file).split("\n")
@@ -151,6 +155,10 @@ def _matches(files: Iterable[tuple[str, Path]], query: str) -> Iterator[str]:
             continue
         for number, line in enumerate(lines, 1):
             if (found := line.lower().find(query)) >= 0:
+                if len(line) > _LINE_CHARS:
+                    # Hidden first, since a cut could fall inside a key.
+                    line = keys.hide(line)
+                    found = line.lower().find(query)
                 start = max(0, found - _LINE_CHARS // 2) if len(line) > _LINE_CHARS else 0
                 yield f"{name}:{number}: {'…' if start else ''}{shorten(line[start:], _LINE_CHARS)}"
 

@@ -13,6 +13,7 @@ from mcp import StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import ToolError
@@ -30,6 +31,8 @@ kill -s KILL -- -$$
 @asynccontextmanager
 async def transport(settings: McpServer, folder: Path, log: TextIO) -> AsyncIterator[Any]:
     """A server that is started here runs in `folder`, and its stderr goes to `log`."""
+    # A server that one call starts again serves the whole run, and must not end with that call.
+    current_owner.set(None)
     if settings.url:
         url = _filled(settings.url)
         # No timeout of its own: the start and each call have theirs.

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import UsageError
-from flowdeck.engine.base.environment import Secrets, dotenv_warnings, environment_in
+from flowdeck.engine.base.environment import dotenv_warnings, environment_in
+from flowdeck.engine.base.keys import Secrets
 
 
 def read(data):
