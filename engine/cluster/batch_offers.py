@@ -26,6 +26,7 @@ class Setting(msgspec.Struct, kw_only=True):
     defaults: list[str]
     left_over: dict[str, Data]
     previous_names: list[str]
+    item_lists: list[Data] = []
     histories: dict[str, History]
     edits_seen: int
     changed_at: float = 0.0
@@ -44,6 +45,7 @@ class Setting(msgspec.Struct, kw_only=True):
             defaults=list(filter(scope.is_default, scope)),
             left_over=dict(frame.scope.left_over),
             previous_names=list(frame.scope.previous_names),
+            item_lists=list(frame.scope.item_lists),
             histories=dict(frame.scope.histories),
             edits_seen=frame.scope.edits_seen,
             changed_at=frame.scope.changed_at,
@@ -55,6 +57,7 @@ class Setting(msgspec.Struct, kw_only=True):
         scope.previous_names, scope.histories, scope.edits_seen = self.previous_names, self.histories, self.edits_seen
         scope.defaults, scope.left_over = frozenset(self.defaults), self.left_over
         scope.changed_at = self.changed_at
+        scope.item_lists = self.item_lists
         return scope
 
 

@@ -39,6 +39,8 @@ class Effect:
     source: str = ""
     # Entered before the effect starts and left once it is recorded.
     admission: Callable[[], AbstractAsyncContextManager[None]] | None = None
+    # A limit on its result, in place of the one for an output.
+    most_bytes: int | None = None
 
 
 @dataclass(slots=True)
@@ -194,7 +196,7 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
         outcome = await (effect.stub(run.script) if run.script else action())
     finally:
         run.journal.end_stream(frame.address)
-    result, error = storable(outcome)
+    result, error = storable(outcome, effect.most_bytes)
     if (hidden := run.hide(result)) is not result and hidden != result:
         frame.warn(f"its result held the value of a key, which the steps after it get as {KEY_MASK}")
     ended = ev.EffectEnded(
@@ -218,14 +220,15 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
     return ended
 
 
-def storable(outcome: Outcome) -> tuple[Data, str | None]:
+def storable(outcome: Outcome, most_bytes: int | None = None) -> tuple[Data, str | None]:
     """Its result and its error. A result that the journal cannot hold is an error."""
     try:
         result = to_data(outcome.result)
     except (ValueError, RecursionError) as error:
         return None, f"its result cannot be stored as JSON data: {error}"
-    if (size := len(msgspec.json.encode(result))) > MAX_OUTPUT_BYTES:
-        return None, f"its result is {size >> 20} MB, and the limit for one output is {MAX_OUTPUT_BYTES >> 20} MB"
+    most_bytes = most_bytes or MAX_OUTPUT_BYTES
+    if (size := len(msgspec.json.encode(result))) > most_bytes:
+        return None, f"its result is {size >> 20} MB, and the limit for one output is {most_bytes >> 20} MB"
     return result, to_data(outcome.error)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.execution.budget import Ledger
+from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.reuse import EarlierRuns
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
@@ -56,9 +57,16 @@ class Run:
         self._yield_at = 0.0
         self._digests: dict[int, tuple[Data, str]] = {}
 
-    def warn(self, text: str, address: str = "") -> None:
-        if (text := self.hide(text)) not in self.view.warnings:
-            self.emit(Warned(address=address, text=text))
+    def warn(self, text: str, address: str = "", topic: str = "") -> None:
+        """Records a warning, unless this is its replay. The text says what to write instead."""
+        text = self.hide(text)
+        if not self.view.warnings.has(address, text):
+            self.emit(Warned(address=address, text=text, topic=topic))
+
+    def fail_if_strict(self) -> None:
+        """Ends a strict run that has a warning. No `on_error` or `on_failure` can catch that."""
+        if self.options.strict and self.view.warnings:
+            raise RunEnded("failed", f"A warning fails a strict run: {next(iter(self.view.warnings))}")
 
     def take_commands(self) -> None:
         """Takes in what people have sent, and wakes the work that waited for it."""

@@ -30,6 +30,7 @@ class Scope(Mapping[str, Data]):
         "has_output",
         "histories",
         "input",
+        "item_lists",
         "left_over",
         "local",
         "parent",
@@ -53,6 +54,8 @@ class Scope(Mapping[str, Data]):
         self.previous: Data = parent.previous if parent is not None else None
         # The variables that also hold the previous output.
         self.previous_names: Sequence[str] = parent.previous_names if parent is not None else ()
+        # The input or outputs that the loops around here take their items from. No prompt gets these unasked.
+        self.item_lists: Sequence[Data] = parent.item_lists if parent is not None else ()
         # By the id of each agent that keeps its history. Replaced, never changed.
         self.histories: Mapping[str, History] = parent.histories if parent is not None else _NONE
         self.edits_seen: int = parent.edits_seen if parent is not None else 0

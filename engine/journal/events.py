@@ -84,6 +84,8 @@ class Options(_Record, kw_only=True):
     # Under `flowdeck test`, unscripted functions run, nothing is paced, and no gap is papered over.
     testing: bool = False
     skip_missing_tools: bool = False
+    # Any warning fails the run.
+    strict: bool = False
     rerun_of: str = ""
     rerun_from: str = ""
     # HOST:PORT of the Temporal server whose workers run it.
@@ -187,6 +189,8 @@ class Noted(_Event, kw_only=True):
 class Warned(_Event, kw_only=True):
     address: str
     text: str
+    # A step's warnings on one topic are counted as one. With none, those that differ only in their values are.
+    topic: str = ""
 
 
 class EffectStarted(_Event, kw_only=True):

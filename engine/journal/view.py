@@ -11,6 +11,7 @@ from msgspec import UNSET
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
 from flowdeck.engine.journal.variables import VariableHistory, Write
+from flowdeck.engine.journal.warning_log import WarningLog
 
 # How long work may wait for a runner to start before the run shows as interrupted.
 _START_GRACE_SECONDS = 15
@@ -25,7 +26,9 @@ class RunView:
         self.nodes = {"": self.root}
         self.plans: dict[str, ev.Plan] = {}
         self.pauses: dict[str, Pause] = {}
-        self.warnings = {text: ev.Warned(address="", text=text, at=created.at) for text in created.warnings}
+        self.warnings = WarningLog()
+        for text in created.warnings:
+            self.warnings.add(ev.Warned(address="", text=text, at=created.at))
         self.budget = dict(created.budget)
         self.history = VariableHistory()
         self.history.record(created.variables, "input", created.at)
@@ -222,7 +225,8 @@ class RunView:
         node.notes = {**(node.notes or {}), event.topic: event}
 
     def _warned(self, event: ev.Warned) -> None:
-        self.warnings.setdefault(event.text, event)
+        node = self.nodes.get(event.address, self.root)
+        self.warnings.add(event, next((above.plan.key for above in node.lineage() if above.plan), ""))
 
     def _effect_started(self, event: ev.EffectStarted) -> None:
         node = self._node(event.address)

@@ -49,6 +49,7 @@ async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
 async def run_step(step: BaseStep, frame: Frame) -> bool | None:
     """True if it ran, False if it was skipped, None if a person said no. Only a step that ran changes the scope."""
     run, outer = frame.run, frame.scope
+    run.fail_if_strict()
     if run.should_yield:
         await run.yield_to_event_loop()
     if run.view.paused or run.view.breakpoints or run.view.edits:
@@ -121,6 +122,7 @@ async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
         if guard := await approvals.confirm(frame, question):
             frame.guards += (guard,)
     result = await run_attempts(step, frame, outer)
+    frame.run.fail_if_strict()
     if step.review:
         frame.preceding = None
         result = await approvals.review(
@@ -194,10 +196,11 @@ def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException
     skips = isinstance(ending, StepFailed) and step.on_error == "skip"
     record_ending(frame, ending, handled=skips)
     if skips:
-        frame.run.warn(f"Skipped after a failure: {ending}", frame.address)
+        remedy = "`flowdeck rerun` tries it again; to have it fail the run, take out `on_error: skip`"
+        frame.run.warn(f"Skipped after a failure ({remedy}): {ending}", frame.address, topic="skipped")
         return False
     if isinstance(ending, Rejected) and ending.address == frame.address:
-        frame.warn(str(ending))
+        frame.run.warn(f"{frame.address}: {ending}", frame.address, topic="rejected")
         return None
     if isinstance(ending, RunEnded) and ending.status == "completed":
         outer.merge(frame.scope)

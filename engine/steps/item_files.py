@@ -1,86 +1,116 @@
-"""Reads the files that a loop takes its items from. What could be read in two ways is refused."""
+"""Reads the files that a loop takes its items from. What could be read in two ways is refused or flagged."""
 
 import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from itertools import islice
 
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.base.limits import MAX_ITEM_FILE_BYTES
-from flowdeck.engine.base.text_files import read_text
+from flowdeck.engine.steps.table_header import Header, Row, find_header
+from flowdeck.engine.steps.tables import SAMPLE_ROWS, Source, Table, read_table
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 # Excel writes and reads this as a file's first line.
 _DECLARED = re.compile(r'"?sep=([^\w\s"]|\t)"? *(?=\n)', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _FIRST_ROW = re.compile(r'^(?=.*[^\s,;|"])(?:"[^"]*"|[^\n])+', re.MULTILINE)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_CHARS_SAMPLED = 20_000
 
 
-def read_lines(path: Path) -> list[str]:
-    lines = (line.strip() for line in read_text(path, most_bytes=MAX_ITEM_FILE_BYTES).split("\n"))
-    return list(filter(None, lines))
+def parse_lines(text: str, name: str) -> tuple[list[str], list[str]]:
+    """Gives each line that is not blank, trimmed, and the warnings about them."""
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    if len(lines) > 1 and lines[0].startswith("```") and lines[-1] == "```":
+        return lines, [f"{name} starts and ends with a code fence, and those lines are taken as items. Delete them."]
+    return lines, []
 
 
-def read_rows(path: Path) -> list[dict[str, str]]:
-    """A map for each row under the header. Blank rows, and the spaces around a cell, are left out."""
-    text = read_text(path, most_bytes=MAX_ITEM_FILE_BYTES)
+def parse_csv(text: str, name: str, wanted: Set[str] = frozenset()) -> Table:
+    """`wanted` holds the plain names of the columns that the flow reads. Raises UsageError."""
     if declared := _DECLARED.match(text):
-        return _table(path, text[declared.end() :], declared[1])
-    header = _QUOTED.sub("", first[0]) if (first := _FIRST_ROW.search(text)) else ""
-    candidates = sorted((mark for mark in _SEPARATORS if mark in header), key=header.count, reverse=True) or [","]
-    readings, faults = {}, []
+        text, separator = text[declared.end() :], declared[1]
+    else:
+        separator = _find_separator(text, name, wanted)
+    remedy = f"Put quotes around a cell with {separator!r} in it, and give each column a name."
+    return read_table(_rows(text, name, separator), Source(name, "line", remedy), wanted)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The start of a file, as one separator splits it."""
+
+    separator: str
+    header: Header
+    # Whether each row has just the cells that the header names.
+    even: bool
+
+    @property
+    def merit(self) -> tuple[int, ...]:
+        header = self.header
+        if self.even and header.index == 0 and len(header.names) > 1:
+            return (1,)
+        return (0, header.wanted, header.looks_like_names, header.sure, self.even)
+
+
+def _find_separator(text: str, name: str, wanted: Set[str]) -> str:
+    start = _QUOTED.sub("", text[:_CHARS_SAMPLED])
+    first_row = _QUOTED.sub("", found[0]) if (found := _FIRST_ROW.search(text)) else ""
+    likeliest = max(_SEPARATORS, key=first_row.count)
+    candidates = [mark for mark in _SEPARATORS if mark == likeliest or mark in start or mark in first_row]
+    if len(candidates) == 1:
+        return likeliest
+    readings = []
     for separator in candidates:
-        try:
-            readings[separator] = _table(path, text, separator)
-        except UsageError as fault:
-            faults.append(fault)
-    if not readings:
-        raise faults[0]
-    if len(readings) > 1 and any(readings.values()):
-        either = " or by ".join(_SEPARATORS[separator] for separator in readings)
-        raise UsageError(f"{path} could be split by {either}. Say which in a first line such as sep={candidates[0]}")
-    return next(iter(readings.values()))
+        reading = _try_reading(text, name, separator, wanted)
+        # One that the first row lacks can only be that of a table under a title.
+        if reading and (separator == likeliest or separator in first_row or _is_under_a_title(reading.header)):
+            readings.append(reading)
+    if not any(reading.separator == likeliest for reading in readings):
+        # Its fault is to be reported, unless another separator plainly fits.
+        readings = [reading for reading in readings if reading.even]
+    most = max((reading.merit for reading in readings), default=())
+    best = [reading.separator for reading in readings if reading.merit == most]
+    if len(best) > 1 and "\n" in text.strip():
+        either = " or by ".join(_SEPARATORS[separator] for separator in best)
+        raise UsageError(f"{name} could be split by {either}. Say which in a first line such as sep={best[0]}")
+    return best[0] if best else likeliest
 
 
-def _table(path: Path, text: str, separator: str) -> list[dict[str, str]]:
-    rows = _rows(path, text, separator)
-    header_line, names = next(rows, (1, []))
-    if not names:
-        raise UsageError(f"{path} is empty. A CSV file starts with a row of column names.")
-    while names and not names[-1]:
-        names.pop()
-    if twice := next((name for name, count in Counter(names).items() if name and count > 1), None):
-        raise UsageError(f"{path}, line {header_line}: two columns are named {twice!r}. Rename one of them.")
-    table = []
-    for line, cells in rows:
-        if len(cells) < len(names) or any(cells[len(names) :]):
-            raise UsageError(
-                f"{path}, line {line}: this row has {len(cells)} cells, and the header on line {header_line} names "
-                f"{len(names)}. The header comes first, each row has every cell, and a cell with {separator!r} in it "
-                "is in quotes."
-            )
-        if "" in names and (column := next((at for at, name in enumerate(names, 1) if cells[at - 1] and not name), 0)):
-            raise UsageError(f"{path}, line {header_line}: column {column} has values and no name. Give it one.")
-        table.append({name: cell for name, cell in zip(names, cells, strict=False) if name})
-    return table
+def _is_under_a_title(header: Header) -> bool:
+    return header.index > 0 and header.sure and len(header.names) > 1
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line that it starts on."""
+def _try_reading(text: str, name: str, separator: str, wanted: Set[str]) -> _Reading | None:
+    try:
+        rows = list(islice(_rows(text, name, separator), SAMPLE_ROWS))
+    except UsageError:
+        return None
+    if not rows:
+        return None
+    header = find_header(rows, wanted)
+    width = len(header.names)
+    even = all(len(row.cells) >= width and not any(row.cells[width:]) for row in rows[header.index :])
+    return _Reading(separator, header, even)
+
+
+def _rows(text: str, name: str, separator: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     if '" ' in text:
         # The reader passes over spaces before an opening quote, but not those after a closing one.
         mark = re.escape(separator)
         text = re.sub(rf'((?:^|{mark}) *+"(?:[^"]++|"")*+")(?: ++(?={mark}|$))?', r"\1", text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+    # StringIO would hold a second copy of the text, at four bytes a character.
+    lines = (line[0] for line in _LINE.finditer(text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line, after_blank = 1, False
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield line, cells
-            line = reader.line_num + 1
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield Row(line, cells, after_blank)
+            line, after_blank = reader.line_num + 1, not any(cells)
     except csv.Error:
         message = 'a quoted cell is not closed, or goes on after its closing quote. Write a quote inside a cell as "".'
-        raise UsageError(f"{path}, line {line}: {message}") from None
+        raise UsageError(f"{name}, line {line}: {message}") from None

@@ -1,29 +1,23 @@
 """`loop`."""
 
 import ast
-import os
-from collections.abc import Awaitable, Callable
-from functools import partial
-from pathlib import Path
-
-from msgspec import UNSET
+from collections.abc import Awaitable
 
 from flowdeck.engine.base.context import StepResult
-from flowdeck.engine.base.data import Data, as_text, digest, shorten, to_data
-from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.data import Data, as_text, shorten, to_data
 from flowdeck.engine.base.schemas import json_in
-from flowdeck.engine.base.threads import in_thread
-from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.steps import Loop
-from flowdeck.engine.language.placeholders import Placeholder, parse_template
+from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.common_keys import steps_in
 from flowdeck.engine.steps.control import run_group
 from flowdeck.engine.steps.fan_out import join_outputs, run_branches
-from flowdeck.engine.steps.item_files import read_lines, read_rows
+from flowdeck.engine.steps.loop_files import read_items
+from flowdeck.engine.steps.output_file import warn_of_shared_files
 from flowdeck.engine.steps.prompts import CURRENT_ITEM
+from flowdeck.engine.steps.tables import Record
 
 
 async def run_loop(step: Loop, frame: Frame) -> StepResult:
@@ -31,6 +25,7 @@ async def run_loop(step: Loop, frame: Frame) -> StepResult:
     frame.note("size", total=len(items), width=step.max_workers if step.parallel else 1)
 
     outputs = await (_in_parallel if step.parallel else _in_sequence)(step, frame, items)
+    warn_of_shared_files(step, frame)
     lists = dict.fromkeys(filter(None, ("loop_outputs", step.output_variable)), outputs)
     return StepResult(join_outputs(outputs, "\n"), lists)
 
@@ -66,7 +61,8 @@ async def _in_sequence(step: Loop, frame: Frame, items: list[Data]) -> list[Data
 async def run_item(step: Loop, frame: Frame, index: int, item: Data, scope: Scope, strand: Strand) -> bool:
     """Says whether it gave an output. One whose steps were all skipped must not repeat its neighbour's."""
     shown = {step.var_name: item, "loop_index": index}
-    scope.local = {CURRENT_ITEM: item, **shown}
+    value = Record(item) if step.from_csv else item
+    scope.local = {CURRENT_ITEM: value, step.var_name: value, "loop_index": index}
     inner = frame.at(item_name(index), scope=scope)
     inner.strand = strand
     await run_group(step.steps, inner, "item", detail=shown)
@@ -78,12 +74,26 @@ def item_name(index: int) -> str:
 
 
 async def _items(step: Loop, frame: Frame) -> list[Data]:
+    """Gives the items, and notes where they come from, so that the whole list is not sent with each one."""
+    scope = frame.scope
     if step.over is None:
-        if step.from_csv:
-            return await _read(frame, step.from_csv, "read_rows", read_rows)
-        return await _read(frame, step.from_file, "read_lines", read_lines)
-    over = step.over if not isinstance(step.over, str) or "{{" in step.over else f"{{{{{step.over}}}}}"
-    value = frame.value(to_data(over))
+        items, was_previous = await read_items(step, frame)
+        sources = [scope.previous] if was_previous else []
+    else:
+        items = _items_over(step, frame)
+        names = parse_template(_over(step)).names(scope) if isinstance(step.over, str) else ()
+        sources = [items, *(scope[name] for name in names if name in scope)]
+    scope.item_lists = [*scope.item_lists, *(value for value in (scope.previous, scope.input) if value in sources)]
+    return items
+
+
+def _over(step: Loop) -> Data:
+    is_a_name = isinstance(step.over, str) and "{{" not in step.over
+    return f"{{{{{step.over}}}}}" if is_a_name else to_data(step.over)
+
+
+def _items_over(step: Loop, frame: Frame) -> list[Data]:
+    value = frame.value(_over(step))
     if isinstance(value, list | dict):
         return list(value)
     if isinstance(value, str):
@@ -121,30 +131,3 @@ def _lists_in(value: Data) -> list[list[Data]]:
     if isinstance(value, dict):
         return [found for inner in value.values() for found in _lists_in(inner)]
     return [value] if isinstance(value, list) else []
-
-
-def _starts_in_the_flow(frame: Frame, path: str) -> bool:
-    """Whether the flow's author wrote the start of the path, there or as a default, and not whoever runs it."""
-    if not isinstance(first := parse_template(path).parts[0], Placeholder):
-        return True
-    flow, created = frame.flow, frame.run.view.created
-    defaults = {"input": flow.input} | flow.variables | {name: field.default for name, field in flow.inputs.items()}
-    given = created.given_variables | {"input": created.given_input}
-    return given.get(first.text) is None and defaults.get(first.text, UNSET) == frame.scope.get(first.text)
-
-
-async def _read(frame: Frame, written: str, form: str, reader: Callable[[Path], list[Data]]) -> list[Data]:
-    """Reads a file's items. `form` is part of the fingerprint, so a released one never changes."""
-    folder = frame.flow_folder if _starts_in_the_flow(frame, written) else frame.run.folder
-    name = frame.fill(written)
-    path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
-
-    async def action() -> Outcome:
-        try:
-            return Outcome(await in_thread(partial(reader, path)))
-        except UsageError as error:
-            return Outcome(error=str(error))
-
-    effect = Effect("items", "read", digest([form, name]), also_in_rehearsal(action), str(path), reusable=False)
-    items: list[Data] = await perform(frame, effect, action)
-    return items

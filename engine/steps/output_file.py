@@ -1,13 +1,17 @@
 """`output_file`."""
 
+from collections import Counter
 from pathlib import Path
 
+from flowdeck.engine.base.atomic_files import write_atomically
 from flowdeck.engine.base.data import Data, block_text, digest
-from flowdeck.engine.base.wording import reason_of
+from flowdeck.engine.base.wording import count, reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
+from flowdeck.engine.flow.steps import Loop
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
+from flowdeck.engine.steps.common_keys import steps_in
 
 
 def _escapes_folder(frame: Frame, written: str, name: Path) -> bool:
@@ -45,8 +49,21 @@ async def write_output(frame: Frame, written: str, output: Data) -> None:
 def _write(folder: Path, name: Path, text: str, *, expand: bool) -> Outcome:
     try:
         path = folder / (name.expanduser() if expand else name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", newline="")
+        write_atomically(path, text.encode())
     except (OSError, ValueError, RuntimeError) as error:
         return Outcome(error=f"output_file {name} cannot be written: {reason_of(error)}")
     return Outcome(str(path))
+
+
+def warn_of_shared_files(loop: Loop, frame: Frame) -> None:
+    """Warns if the values of several items led to one file. The check has warned of a fixed name already."""
+    if not any("{{" in step.output_file for step in steps_in(loop) if step is not loop):
+        return
+    writers: Counter[str] = Counter()
+    for item in frame.node.children:
+        effects = (tried.ended for node in item.walk() for tried in node.attempts if tried.name == "output_file")
+        writers.update(dict.fromkeys((ended.result for ended in effects if ended and ended.result), 1))
+    if shared := [path for path, items in writers.items() if items > 1]:
+        others = f" and {count(len(shared) - 1, 'other file')}" if len(shared) > 1 else ""
+        remedy = "Put {{loop_index}} in the `output_file`."
+        frame.warn(f"several items wrote {shared[0]}{others}, so only the last one's output is there. {remedy}")

@@ -69,7 +69,7 @@ def test_items_in_an_included_flow_get_its_input_and_the_outer_model(cluster, mo
         "inner.yaml",
     )
     view = cluster.submit(f"{model(model_server)}\nsteps: [{{include: {{recipe: inner.yaml, input: given}}}}]")
-    assert (cluster.until().stopped.output, view.warnings) == ("given a\ngiven b", {})
+    assert (cluster.until().stopped.output, list(view.warnings)) == ("given a\ngiven b", [])
 
 
 def test_max_workers_and_the_budget_hold_across_workers(cluster, model_server):

@@ -16,6 +16,8 @@ _STATUSES = {"waiting": "waiting for a person", "limit": "stopped at a limit", "
 def report(view: RunView, *, as_json: bool) -> int:
     """The output goes to stdout and all else to stderr. Returns the exit code."""
     result = RunResult.of(view)
+    for warning in view.warnings.repeated():
+        say(f"warning: {warning}")
     say(headline(view))
     if result.error:
         say(result.error)
@@ -65,6 +67,8 @@ def next_steps(view: RunView) -> list[str]:
             return _reviews(view)
         case "paused" | "interrupted":
             return [_how_to_go_on(view.id)]
+        case "failed" if view.created.options.strict and view.warnings:
+            return [f"After mending what the warnings name: {rerun}"]
         case "failed":
             return [f"To try again from the failure: {resume}", f"After editing the flow: {rerun}"]
         case "limit" if spent := view.spent_budget:

@@ -59,7 +59,7 @@ class Progress:
             case ev.Retried() if event.address:
                 delay = f" in {event.wait:g} s" if event.wait else ""
                 return f"… {event.address}  trying again{delay}, after: {shorten(event.error, LONGEST_REASON)}"
-            case ev.Warned():
+            case ev.Warned() if not view.warnings.is_repeat(event):
                 return f"warning: {event.text}"
             case ev.PauseOpened():
                 return _line("waiting", event.address, f"waits for a person ({event.kind} {event.id})")

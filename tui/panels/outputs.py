@@ -67,7 +67,7 @@ def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
         yield Block(_SILENCES[state] if node.parent or state != "done" else "The run gave no output.", tone="muted")
         if node.state == "pending":
             yield Block(f"{node.kind}  {node.about or about_of(node)}".removesuffix(f"  {node.kind}"), tone="faint")
-    warnings = [warned.text for warned in view.warnings.values() if not node.parent or warned.address == node.address]
+    warnings = view.warnings.at(node.address) if node.parent else list(view.warnings)
     for text in warnings[:_MOST_WARNINGS]:
         yield Block(f"Warning: {text.removeprefix(f'{node.address}: ')}", tone="warning")
     if len(warnings) > _MOST_WARNINGS:

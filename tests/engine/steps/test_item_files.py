@@ -1,12 +1,15 @@
 import csv
 import io
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given, strategies as st
 
 from flowdeck.engine import UsageError
-from flowdeck.engine.steps.item_files import read_lines, read_rows
+from flowdeck.engine.base.text_files import read_text
+from flowdeck.engine.steps.item_files import parse_csv, parse_lines
+from tests.support.yaml_flows import run_yaml, write
 
 CLEAN = 'name,note\nZoë,"tea, and\ncake"\n李,"said ""hi"""\n'
 ROWS = [{"name": "Zoë", "note": "tea, and\ncake"}, {"name": "李", "note": 'said "hi"'}]
@@ -16,6 +19,20 @@ def saved(data):
     path = Path("items.csv")
     path.write_bytes(data if isinstance(data, bytes) else data.encode())
     return path
+
+
+def read_table(path, *wanted):
+    return parse_csv(read_text(path, most_bytes=2**20), path.name, set(wanted))
+
+
+def read_rows(path, *wanted):
+    table = read_table(path, *wanted)
+    assert table.warnings == []
+    return table.items()
+
+
+def read_lines(path):
+    return parse_lines(read_text(path, most_bytes=2**20), path.name)[0]
 
 
 @pytest.mark.parametrize(
@@ -57,8 +74,11 @@ def test_cells_stay_as_they_were_typed(text, rows):
     ("data", "cause"),
     [
         ("a,b\n1,2\n1,2,3\n", "line 3: this row has 3 cells, and the header on line 1 names 2"),
-        ('a,b\n"x\ny",2\n1\n', "line 4: this row has 1 cell"),
-        ("Sales report,,\na,b,c\n1,2,3\n", "The header comes first"),
+        ('a,b\n"x\ny",2\n1,2,3\n4,5\n', "line 4: this row has 3 cells"),
+        ("a,b\n\n1,2,3\n", "line 3: this row has 3 cells"),
+        ("topic\nHello, world\nYes, please\n", "line 2: this row has 2 cells"),
+        ("id,subject\n1,Late, again\n2,Lost, sadly\n", "line 2: this row has 3 cells"),
+        (",name\nT-1,Ann\n", "column 1 has values and no name"),
         ("a,b, a\n1,2,3\n", "two columns are named 'a'"),
         ("a,,c\n1,2,3\n", "column 2 has values and no name"),
         ('a,b\n1,"open\n2,3\n', "line 2: a quoted cell is not closed"),
@@ -92,3 +112,105 @@ def test_a_file_that_is_not_there_is_named(name):
 
 def test_spaces_after_a_quote_inside_a_cell_are_kept():
     assert read_rows(saved('a,b\n"said ""x"" , y" ,5" wide\n')) == [{"a": 'said "x" , y', "b": '5" wide'}]
+
+
+TICKETS = "id,subject,note\n1,Late,\n2,Lost,call\n3,Total outage,\n"
+TICKET_ROWS = [
+    {"id": "1", "subject": "Late", "note": ""},
+    {"id": "2", "subject": "Lost", "note": "call"},
+    {"id": "3", "subject": "Total outage", "note": ""},
+]
+
+
+@pytest.mark.parametrize("wanted", [(), ("subject",)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Open tickets\n" + TICKETS,
+        "Open tickets,,\n,,\n" + TICKETS,
+        "Open tickets, March\n\n" + TICKETS,
+        "Open tickets\n" + TICKETS.replace(",", ";"),
+        "Open tickets, March\n" + TICKETS.replace(",", "\t"),
+        "# Exported: 2024-03-25\n# Source: desk, north\n" + TICKETS,
+        "Exported,2024-03-25\nBy,Ann\n\n" + TICKETS,
+        ",id,subject,note\n0,1,Late,\n2,2,Lost,call\n5,3,Total outage,\n",
+        "Open tickets\n,id,subject,note\n0,1,Late\n1,2,Lost,call\n2,3,Total outage\n",
+        TICKETS.replace(",\n", "\n"),
+        TICKETS.replace(",\n", "\n").replace(",", ";"),
+        TICKETS.replace("2,", "id,subject,note\n2,"),
+    ],
+)
+def test_titles_an_index_and_missing_last_cells_change_nothing(text, wanted):
+    assert read_rows(saved(text), *wanted) == TICKET_ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "country,2019,2020\nNorway,5,6\nChile,7,8\n",
+        "How did we do?,What would you change?\nIt went very well,Not a single thing\n",
+        "subject,message\nLate,Where is it\nTotal outage,Nothing works\n",
+        "name,age,city\nAnn,31\nBo\nCy,40,Oslo\nDi\n",
+        "Ideas\nthis; that\nfoo; bar\n",
+    ],
+)
+def test_a_sound_table_has_no_warning_and_loses_no_row(text):
+    assert len(read_rows(saved(text))) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("text", "items", "warning"),
+    [
+        ("1,Late\n2,Lost\n", 1, r"line 1 \(1, Late\) is taken for the column names.*add a row of column names"),
+        ("T-9,email,Late\nT-10,phone,Lost\n", 1, "looks like data"),
+        ("Ann,ann@example.com\nBo,bo@example.com\n", 1, "looks like data"),
+        ("Late,high\nLost,low\nBroken,high\n", 2, "looks like data"),
+        ("Late,It never came\nLost,Where is my parcel?\n", 1, "looks like data"),
+        (TICKETS + "Total,,3\n", 4, r"line 5 \(Total, 3\) looks like a row of totals"),
+        (TICKETS + "TOTAL: 3 tickets\n", 4, "row of totals"),
+        (TICKETS + ",Grand total,3\n", 4, "row of totals"),
+        ("team,n\na,1\nSubtotal,1\nb,2\n合计,3\n", 4, "line 3 .* totals.* 1 later row"),
+        (TICKETS + "Made by Desk 4\n", 4, "line 5 .* is unlike the other rows"),
+        ("name,city\nAnn,Oslo\n\nConfidential\n", 2, "line 4 .* is unlike the other rows"),
+        ("id,price\n,EUR\n1,5\n2,6\n", 3, "line 2 .* is unlike the other rows"),
+        ("id,subject,note\n1,Late\nagain,call\n2,Lost,\n", 3, "line 3 .* is unlike the other rows"),
+        ("Ideas\nsalt, pepper\noil, vinegar\n", 1, "line 2 .* what is above it for a title"),
+        ("Exported,today\n\nid,subject\n1,Late\n", 2, "If they are on line 3"),
+    ],
+)
+def test_a_row_that_may_be_something_else_is_flagged(text, items, warning):
+    table = read_table(saved(text))
+    assert len(table.rows) == items
+    assert re.search(warning, table.warnings[0])
+
+
+def test_a_column_is_found_however_its_name_is_typed():
+    write("rows.csv", "Export\nSUBJECT,First name\nLate,Ann\n")
+    write("f.py", "def subject(context):\n    return context.variables['row']['subject']\n")
+    result = run_yaml("""
+        steps:
+          - loop: {from_csv: rows.csv, var_name: row}
+            steps:
+              - {function: "f.py:subject", condition: "{{row.subject}} == Late"}
+              - set: {previous_output: "{{previous_output}} {{row.first_name}} {{ row['Subject'] | upper }} {{row}}"}
+    """)
+    assert (result.output, result.warnings) == ('Late Ann LATE {"SUBJECT": "Late", "First name": "Ann"}', [])
+
+
+def test_a_name_that_fits_two_columns_is_not_guessed():
+    write("rows.csv", "Name,NAME\na,b\n")
+    result = run_yaml("steps: [{loop: {from_csv: rows.csv}, steps: [set: {x: '{{item.name}}'}]}]")
+    assert "has no field 'name' (its fields are Name, NAME)" in result.error
+
+
+def test_a_doubt_about_the_file_is_a_warning_of_the_run():
+    write("rows.csv", TICKETS + "Total,,3\n")
+    result = run_yaml("steps: [{name: each, loop: {from_csv: rows.csv}, steps: [set: {x: '{{item.id}}'}]}]")
+    [warning] = result.warnings
+    assert re.match("each: .*rows.csv, line 5 .* totals", warning)
+
+
+def test_a_file_may_be_larger_than_one_output():
+    write("rows.csv", "id,text\n" + f"1,{'x' * 2**20}\n" * 33)
+    result = run_yaml("steps: [{loop: {from_csv: rows.csv}, steps: [set: {previous_output: '{{item.text|length}}'}]}]")
+    assert result.variables["loop_outputs"] == [2**20] * 33
