@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from flowdeck.engine.execution.run import Run
 
 
+class Dialect:
+    """Mixed into a flow that follows another library's rules for what each step is handed."""
+
+    def adapt(self, frame: "Frame") -> "Frame":
+        """The frame that a function or a prompt sees. It must come out the same on every replay."""
+        raise NotImplementedError
+
+
 @dataclass(slots=True)
 class Frame:
     run: "Run"
@@ -50,6 +58,9 @@ class Frame:
             self.cache,
             self.first,
         )
+
+    def adapted(self) -> "Frame":
+        return self.flow.adapt(self) if isinstance(self.flow, Dialect) else self
 
     @property
     def node(self) -> Node:

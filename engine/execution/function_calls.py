@@ -25,6 +25,7 @@ async def call_function(
     convert: Callable[[Any], Data] | None = None,
 ) -> dict[str, Data]:
     """Returns `output`, `variables` and `stop`, where it gave them. `stub` is a rehearsal's output."""
+    frame = frame.adapted()
     run, scope = frame.run, frame.scope
     label = code_name(code)
     notes = tuple(note for _, note in frame.feedback)

@@ -11,6 +11,7 @@ CURRENT_ITEM = "loop_item"
 
 
 def build_prompt(step: Step, frame: Frame) -> str:
+    frame = frame.adapted()
     scope = frame.scope
     previous = as_text(scope.previous)
     if step.action:
