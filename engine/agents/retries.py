@@ -28,8 +28,9 @@ class Retries:
         self._models = [_Model(each) for each in with_fallbacks(llm)]
         self._left = list(self._models)
         self._repairs = 0
-        # The last reply that did not fit its schema.
+        # The last reply that did not fit its schema, or that was a tool call written as text.
         self.misfit: EffectEnded | None = None
+        self.had_empty_reply = False
         for failure in failures:
             self.add(failure)
 
@@ -46,6 +47,7 @@ class Retries:
         if not self._left:
             return
         (model := self._left[0]).failures.append(failure)
+        self.had_empty_reply |= failure.fault == "empty"
         if failure.fault == "invalid" and self._repairs < _REPAIRS:
             self.misfit, self._repairs = failure, self._repairs + 1
         elif failure.fault not in (*TRANSIENT_FAULTS, "quota"):

@@ -69,7 +69,7 @@ def warn_of_failures(frame: Frame) -> None:
     by_tool: dict[str, list[Node]] = {}
     for node in calls:
         if node.kind == "tool":
-            by_tool.setdefault(node.name.partition("~")[0], []).append(node)
+            by_tool.setdefault(_tool_of(node), []).append(node)
     for name, tried in by_tool.items():
         compared = tried if len(tried) >= _PERSISTENT_CALLS else calls
         if all(node.state == "failed" for node in compared) and (ended := tried[-1].ended):
@@ -146,9 +146,36 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
             reusable_result(frame, _effect(frame, tool, use, arguments | earlier.values))
         )
 
-    answer = await ask(frame, question, carries)
+    answer = await ask(frame, _with_earlier_refusal(frame, question), carries)
     approvals.require_approval(frame, question, answer)
     return arguments | answer.values
+
+
+def _with_earlier_refusal(frame: Frame, question: Question) -> Question:
+    """Tells the person if this very call was refused before in the same step, whichever member made it."""
+    if recorded_pause(frame, question):
+        return question
+    call = step = frame.node
+    while step.parent and step.kind in ("tool", "delegation", "attempt"):
+        step = step.parent
+    content = frame.run.hide(question.content)
+    refusals = [
+        pause.answer
+        for node in step.walk()
+        if node is not call
+        for pause in node.pauses
+        if pause.answer and pause.answer.action == "reject"
+        if pause.opened.content == content and _tool_of(node) == _tool_of(call)
+    ]
+    if not refusals:
+        return question
+    last = max(refusals, key=lambda answer: answer.at)
+    reminder = f"This same call was refused before by {last.by}" + (f": {last.note}" if last.note else ".")
+    return replace(question, message=f"{question.message}\n{reminder}")
+
+
+def _tool_of(node: Node) -> str:
+    return node.name.partition("~")[0]
 
 
 def _fields(tool: Tool, arguments: dict[str, Data]) -> dict[str, FormField]:
@@ -191,4 +218,4 @@ async def _reporting_errors(tool: Tool, arguments: dict[str, Data], context: Too
 async def _confirm_midway(frame: Frame, use: ToolUse, message: str, content: Data) -> None:
     if not use.waives_confirmation:
         question = Question(name="midway", kind="confirm", message=message, content=content, on_reject="refuse")
-        approvals.require_approval(frame, question, await ask(frame, question))
+        approvals.require_approval(frame, question, await ask(frame, _with_earlier_refusal(frame, question)))

@@ -14,6 +14,7 @@ from typing import Any
 from flowdeck.engine.agents.conversation import Conversation, call_name
 from flowdeck.engine.agents.retries import Retries
 from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
+from flowdeck.engine.agents.written_calls import written_call
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_attempts
 from flowdeck.engine.execution.frame import Frame
@@ -37,6 +38,8 @@ class Turn:
     _retry_after: float | None = None
     # The request of the attempt that is under way.
     _sent: ModelRequest = field(init=False)
+    # The model went silent after its tool results, and is now asked to answer.
+    _is_nudged: bool = False
 
     async def take(self) -> RecordedReply:
         frame, request = self.frame, self.request
@@ -48,6 +51,7 @@ class Turn:
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:
+            self._is_nudged = retries.had_empty_reply and request.messages[-1].role == "tool"
             sent = self._sent = self._as_sent(llm, retries.misfit, schema)
             effect.request = self.conversation.describe(sent)
             effect.admission = partial(self._admitted, llm)
@@ -63,12 +67,13 @@ class Turn:
     def _as_sent(self, llm: LLM, misfit: EffectEnded | None, schema: Data) -> ModelRequest:
         messages = self.request.messages
         if misfit:
-            repair = prompts.REPAIR.format(problem=misfit.result["misfit"])
-            messages = [*messages, Message.of("assistant", misfit.result["text"]), Message.of("user", repair)]
+            messages = [*messages, Message.of("assistant", misfit.result["text"]), _repair(misfit.result)]
+        elif self._is_nudged:
+            # Some providers refuse an empty message, and some a user's message straight after a tool's.
+            messages = [*messages, Message.of("assistant", prompts.NO_OUTPUT), Message.of("user", prompts.ANSWER_NOW)]
         # Some servers cannot call tools while they hold a reply to a schema.
-        return replace(
-            self.request, llm=llm, messages=messages, schema=schema if misfit or not self.request.tools else None
-        )
+        is_held = not self.request.tools or (misfit and "misfit" in misfit.result)
+        return replace(self.request, llm=llm, messages=messages, schema=schema if is_held else None)
 
     @asynccontextmanager
     async def _admitted(self, llm: LLM) -> AsyncIterator[None]:
@@ -96,15 +101,32 @@ class Turn:
             keep = ", or accept such replies with `on_length: keep`" if is_plain_text else ""
             outcome.fault = "length"
             outcome.error = f"{name}: the reply was cut short by the length limit. Raise `max_tokens` under `llm`{keep}"
-        elif not reply.tool_calls and not reply.text.strip():
-            outcome.fault, outcome.error = "empty", f"{name}: the reply was empty"
-        elif self.output_type and not reply.tool_calls:
-            try:
-                outcome.result["value"] = conform(reply.text, self.output_type)
-            except InvalidOutputError as misfit:
-                outcome.result["misfit"] = str(misfit)
-                outcome.fault, outcome.error = "invalid", f"{name}: the reply does not fit its schema: {misfit}"
+        elif not reply.tool_calls:
+            self._read_answer(outcome, sent.llm)
         return outcome
+
+    def _read_answer(self, outcome: Outcome, llm: LLM) -> None:
+        """Marks the outcome as a failure unless its text will do as the answer."""
+        reply: RecordedReply = outcome.result
+        if not reply["text"].strip() and (self._is_nudged or not llm.retries) and (said := self._said_beside_calls()):
+            reply["text"], reply["said_earlier"] = said, True
+        tools = [tool["function"]["name"] for tool in self.request.tools]
+        schema = json_schema(self.output_type) if self.output_type else None
+        if not reply["text"].strip():
+            outcome.fault, outcome.error = "empty", f"{llm.model}: the reply was empty"
+        elif call := written_call(reply["text"], tools, schema):
+            reply["written_call"] = call.name
+            outcome.fault, outcome.error = "invalid", f"{llm.model}: {call.complaint}"
+        elif self.output_type:
+            try:
+                reply["value"] = conform(reply["text"], self.output_type)
+            except InvalidOutputError as misfit:
+                reply["misfit"] = str(misfit)
+                outcome.fault, outcome.error = "invalid", f"{llm.model}: the reply does not fit its schema: {misfit}"
+
+    def _said_beside_calls(self) -> str:
+        last = next(message for message in reversed(self.request.messages) if message.role != "tool")
+        return last.text.strip() if last.role == "assistant" else ""
 
     async def _back_off(self, llm: LLM, fault: str, retries: Retries) -> None:
         seconds, self._retry_after = self._retry_after or retries.backoff(fault), None
@@ -123,12 +145,23 @@ class Turn:
         run, model = self.frame.run, ended.result["model"]
         if ended.result.get("truncated"):
             self.frame.warn("the reply was cut short by the length limit")
+        if ended.result.get("said_earlier"):
+            self.frame.warn(
+                "the model said nothing after its tool results, so the answer is what it had said before them. "
+                "Tell it in its `instructions` to answer once its tools have run"
+            )
         if ended.result.get("estimated"):
             run.warn(f"{model} did not report its usage, so its tokens are estimated from the length of the text")
         if model != self.request.llm.model:
             run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered")
         if ended.usage and ended.usage.unpriced_calls and "usd" in run.view.budget:
             run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
+
+
+def _repair(reply: RecordedReply) -> Message:
+    if "written_call" in reply:
+        return Message.of("user", prompts.CALL_AS_TEXT.format(name=reply["written_call"]))
+    return Message.of("user", prompts.REPAIR.format(problem=reply["misfit"]))
 
 
 def _warn_if_reworded(frame: Frame, name: str, messages: list[Message]) -> None:

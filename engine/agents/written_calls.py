@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from flowdeck.engine.base.data import Data
 
@@ -78,6 +79,12 @@ class WrittenCall:
         )
 
 
+class _Found(NamedTuple):
+    call: WrittenCall
+    start: int
+    end: int
+
+
 def written_call(text: str, tools: Collection[str], schema: dict[str, Data] | None = None) -> WrittenCall | None:
     """Finds the call that a reply stands for. None if it is an answer, also one that quotes a call."""
     if not tools:
@@ -92,10 +99,9 @@ def written_call(text: str, tools: Collection[str], schema: dict[str, Data] | No
         for match in islice(form.finditer(text), _MOST_STARTS):
             if not _is_quoted_mark(text, match, tools):
                 return WrittenCall(match["name"], parser)
-    for call, start, end in _unmarked(text, tools, with_json=not asks_for_call):
-        if _is_meant(text[:start], text[end:]):
-            return call
-    return None
+    if not (found := sorted(_unmarked(text, tools, with_json=not asks_for_call), key=lambda each: each.start)):
+        return None
+    return found[0].call if _is_meant(text[: found[0].start], text[found[-1].end :]) else None
 
 
 def _is_quoted_mark(text: str, match: re.Match[str], tools: Collection[str]) -> bool:
@@ -113,15 +119,15 @@ def _is_meant(before: str, after: str) -> bool:
     last_sentence = re.split(r"(?<=[.!?])\s+|\n", lead_in)[-1]
     if lead_in.endswith("`") or _QUOTES.search(last_sentence.replace("would like", "")):
         return False
-    is_last = not after.strip(" \t\n`;,") or bool(re.match(r"""[\s`;,]*(?:\w+\s*)?(?:\{\s*"|</|<\|)""", after))
+    is_last = not re.sub(r"<[/|][^<>]*>|[\s`;,]", "", after)
     return is_last or bool(_INTENDS.search(last_sentence))
 
 
-def _unmarked(text: str, tools: Collection[str], *, with_json: bool) -> Iterator[tuple[WrittenCall, int, int]]:
+def _unmarked(text: str, tools: Collection[str], *, with_json: bool) -> Iterator[_Found]:
     for parser, form in _UNMARKED:
         for match in islice(form.finditer(text), _MOST_STARTS):
             if match["name"] in tools:
-                yield WrittenCall(match["name"], parser), match.start(), match.end()
+                yield _Found(WrittenCall(match["name"], parser), *match.span())
     if not with_json:
         return
     decoder, end = json.JSONDecoder(strict=False), 0
@@ -131,7 +137,7 @@ def _unmarked(text: str, tools: Collection[str], *, with_json: bool) -> Iterator
         except (ValueError, RecursionError):
             continue
         if name := _name_in(value, tools):
-            yield WrittenCall(name), start, end
+            yield _Found(WrittenCall(name), start, end)
 
 
 def _name_in(value: Data, tools: Collection[str]) -> str | None:

@@ -8,6 +8,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.flow.base import CODE_REFERENCE, code_name
+from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.conditions import ConditionProtocol, ExpressionCondition, judge
 
 
@@ -37,8 +38,11 @@ async def decide(
             if frame.flow.strict:
                 raise frame.fail(f"the condition `{text}` cannot be tested: {doubt}")
             upshot = "cannot be made, so a person is asked" if is_gate else "counts as false"
-            frame.warn(f"a comparison in `{text}` {upshot}: {doubt}")
-        holds, operands = verdict.holds or (is_gate and bool(verdict.doubts)), verdict.operands
+            frame.warn(f"a comparison in `{text}` {upshot}: {doubt}. {near_misses.ADVICE}")
+        for near_miss in verdict.near_misses:
+            frame.warn(f"in `{text}`, {near_miss}. {near_misses.ADVICE}")
+        is_in_doubt = bool(verdict.doubts or verdict.near_misses)
+        holds, operands = verdict.holds or (is_gate and is_in_doubt), verdict.operands
     taken = {"taken": [branches[not holds]]} if branches else {}
     frame.note(topic, f"{text} is {str(holds).lower()}", holds=holds, operands=operands, **taken)
     return holds

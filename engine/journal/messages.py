@@ -160,6 +160,10 @@ class RecordedReply(TypedDict):
     # Where a schema was asked for: the value that fits it, or why there is none.
     value: NotRequired[Data]
     misfit: NotRequired[str]
+    # The tool whose call it wrote as text.
+    written_call: NotRequired[str]
+    # It was empty, and `text` is what the model had said beside its last tool calls.
+    said_earlier: NotRequired[bool]
 
 
 class History(msgspec.Struct, frozen=True):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 # Scripts that put no space between words, or none before a particle: Thai to Khmer, Hangul, kana and Han.
@@ -51,7 +51,7 @@ class Reading:
     """The key that a text is taken to say, if any, and why that may be wrong."""
 
     key: str | None = None
-    doubts: list[str] = field(default_factory=list)
+    doubt: str = ""
 
 
 def pick_key(text: str, keys: Iterable[str]) -> Reading:
@@ -65,11 +65,11 @@ def pick_key(text: str, keys: Iterable[str]) -> Reading:
     if not named:
         return Reading()
     if all(mention.stance == "negated" for mention in found):
-        return Reading(None, [f"it negates {named[0]!r}, so that route was not taken"])
+        return Reading(None, f"it negates {named[0]!r}, so that route was not taken")
     if len(named) > 1:
-        return Reading(named[0], [f"it holds the keys {', '.join(map(repr, named))}, and the first was taken"])
+        return Reading(named[0], f"it holds the keys {', '.join(map(repr, named))}, and the first was taken")
     if any(mention.stance != "plain" for mention in found):
-        return Reading(named[0], [f"it may negate {named[0]!r}, whose route was taken"])
+        return Reading(named[0], f"it may negate {named[0]!r}, whose route was taken")
     return Reading(named[0])
 
 
@@ -80,12 +80,12 @@ def find_keyword(text: str, keyword: str) -> Reading:
     if not said:
         return Reading()
     if any(mention.stance == "negated" for mention in found):
-        return Reading(None, [f"it both says and negates {keyword!r}, which was taken as not met"])
+        return Reading(None, f"it both says and negates {keyword!r}, which was taken as not met")
     words = [mention for mention in said if mention.suffix in _INFLECTIONS]
     if not words:
-        return Reading(keyword, [f"it holds {keyword!r} only as the start of a longer word, which was taken as met"])
+        return Reading(keyword, f"it holds {keyword!r} only as the start of a longer word, which was taken as met")
     if all(mention.stance == "hedged" for mention in words):
-        return Reading(keyword, [f"it may negate {keyword!r}, which was taken as met"])
+        return Reading(keyword, f"it may negate {keyword!r}, which was taken as met")
     return Reading(keyword)
 
 

@@ -1,6 +1,5 @@
 """`if` and `route`."""
 
-import re
 from typing import Any
 
 from msgspec import UNSET
@@ -19,6 +18,7 @@ from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import RoutingConditionProtocol
+from flowdeck.engine.language.keywords import pick_key
 from flowdeck.engine.steps.control import run_group
 
 
@@ -74,12 +74,15 @@ async def _select(step: Route, frame: Frame) -> tuple[list[str], str]:
         key = await ask_for(frame, step.decide.id or "decide", step.decide, request, Labels(list(step.routes)))
         return [key], f"{step.decide.name or 'the model'} decided on {key!r}"
     subject = "the previous output" if step.by is None else f"{step.by} ({shorten(text, 40)!r})"
-    keys = [key for key in step.routes if key != "default"]
-    exact = [key for key in keys if key.casefold() == text.strip().casefold()] if step.by else []
-    for key in exact or keys:
-        if re.search(rf"(?<!\w){re.escape(key)}(?!\w)", text, re.IGNORECASE):
-            return [key], f"the word {key!r} is in {subject}"
-    return [], f"no key is in {subject}"
+    reading = pick_key(text, (key for key in step.routes if key != "default"))
+    if reading.doubt:
+        frame.warn(
+            f"the text to route by is unclear: {reading.doubt}. Write `decide: AGENT` beside `route`, "
+            "or `by` with a field of an `output_json`"
+        )
+    if reading.key is None:
+        return [], f"no key is in {subject}"
+    return [reading.key], f"the word {reading.key!r} is in {subject}"
 
 
 async def _ask_person(step: Route, choose: Choose, frame: Frame, text: str) -> tuple[list[str], str]:

@@ -12,6 +12,8 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.steps import Repeat
 from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.language import near_misses
+from flowdeck.engine.language.keywords import find_keyword
 from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.control import run_group
 
@@ -34,7 +36,9 @@ async def run_repeat(step: Repeat, frame: Frame) -> StepResult:
             return StepResult(edited, {"repeat_iterations": number, **dict.fromkeys(names, edited)})
     frame.note("until", f"ended at its cap of {number} rounds", rounds=number, capped=True)
     if step.until is not None:
-        frame.warn(f"ended at its cap of {number} rounds (max_iterations) without meeting `until`")
+        frame.warn(
+            f"ended at its cap of {number} rounds (max_iterations) without meeting `until`. Raise it, or ease `until`"
+        )
     return StepResult(UNSET, {"repeat_iterations": number})
 
 
@@ -47,7 +51,10 @@ async def _reason_to_end(step: Repeat, frame: Frame) -> str | None:
         return (note.text if (note := frame.node.note("until")) else "") if holds else None
     if recorded := frame.recorded("until"):
         return recorded.text if recorded.values["holds"] else None
-    holds = until.casefold() in as_text(frame.scope.previous).casefold()
+    reading = find_keyword(as_text(frame.scope.previous), until)
+    if reading.doubt:
+        frame.warn(f"the output is unclear to `until`: {reading.doubt}. {near_misses.ADVICE}")
+    holds = reading.key is not None
     frame.note("until", why := f"{until!r} is {'in' if holds else 'not in'} the output", holds=holds)
     return why if holds else None
 

@@ -30,7 +30,7 @@ from flowdeck.engine.language.keywords import find_keyword, pick_key
 )
 def test_a_clear_text_gives_its_key_with_no_doubt(keys, text, key):
     reading = pick_key(text, keys)
-    assert (reading.key, reading.doubts) == (key, [])
+    assert (reading.key, reading.doubt) == (key, "")
 
 
 @pytest.mark.parametrize(
@@ -45,31 +45,31 @@ def test_a_clear_text_gives_its_key_with_no_doubt(keys, text, key):
 )
 def test_an_unclear_text_is_doubted(text, key):
     reading = pick_key(text, ["approved", "rejected"])
-    assert (reading.key, len(reading.doubts)) == (key, 1)
+    assert (reading.key, bool(reading.doubt)) == (key, True)
 
 
 @pytest.mark.parametrize(
-    ("keyword", "text", "is_met", "doubts"),
+    ("keyword", "text", "is_met", "is_doubted"),
     [
-        ("approved", "**APPROVED**", True, 0),
-        ("approved", "No issues, approved.", True, 0),
-        ("approve", "Approved", True, 0),
-        ("DONE", "TASK_DONE", True, 0),
-        ("no issues", "There are no issues.", True, 0),
-        ("通过", "审核通过了", True, 0),
-        ("approved", "NOT APPROVED: too long", False, 0),
-        ("approved", "NOT_APPROVED", False, 0),
-        ("approved", "It isn\u2019t yet approved", False, 0),
-        ("approved", "Approved? No.", False, 0),
-        ("approved", "Unapproved", False, 0),
-        ("done", "Abandoned", False, 0),
-        ("通过", "审核未通过", False, 0),
-        ("承認", "承認されません", False, 0),
-        ("approved", "Not approved. Fix it to get approved.", False, 1),
-        ("approved", "Shorten it before it can be approved", True, 1),
-        ("pass", "The passage is weak", True, 1),
+        ("approved", "**APPROVED**", True, False),
+        ("approved", "No issues, approved.", True, False),
+        ("approve", "Approved", True, False),
+        ("DONE", "TASK_DONE", True, False),
+        ("no issues", "There are no issues.", True, False),
+        ("通过", "审核通过了", True, False),
+        ("approved", "NOT APPROVED: too long", False, False),
+        ("approved", "NOT_APPROVED", False, False),
+        ("approved", "It isn\u2019t yet approved", False, False),
+        ("approved", "Approved? No.", False, False),
+        ("approved", "Unapproved", False, False),
+        ("done", "Abandoned", False, False),
+        ("通过", "审核未通过", False, False),
+        ("承認", "承認されません", False, False),
+        ("approved", "Not approved. Fix it to get approved.", False, True),
+        ("approved", "Shorten it before it can be approved", True, True),
+        ("pass", "The passage is weak", True, True),
     ],
 )
-def test_a_keyword_is_met_only_where_it_is_not_negated(keyword, text, is_met, doubts):
+def test_a_keyword_is_met_only_where_it_is_not_negated(keyword, text, is_met, is_doubted):
     reading = find_keyword(text, keyword)
-    assert (reading.key is not None, len(reading.doubts)) == (is_met, doubts)
+    assert (reading.key is not None, bool(reading.doubt)) == (is_met, is_doubted)
