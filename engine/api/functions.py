@@ -84,6 +84,7 @@ def start(
     model: str | None,
     rehearse: bool,
     skip_tools: bool,
+    strict: bool = False,
 ) -> Coroutine[Any, Any, RunResult]:
     stop_if_loading(runnable, input, variables)
     flow = with_origin(runnable)
@@ -92,7 +93,7 @@ def start(
         from flowdeck.engine.api.launching import Launch, rehearsal_script
 
         script = rehearsal_script(flow) if rehearse else None
-        options = Options(model=model or "", script=script, skip_missing_tools=skip_tools)
+        options = Options(model=model or "", script=script, skip_missing_tools=skip_tools, strict=strict)
         return client.runs.launch(flow, Launch(input, variables or {}, options)), flow
 
     return request_and_host(launch)

@@ -81,6 +81,7 @@ async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after
         return reply
     if frame.node.process:
         await end_orphan(frame.node.process)
+    frame.run.fail_if_strict()
     if not effect.repeatable and (before := _may_have_acted(frame, effect)):
         await _ask_before_repeating(frame, effect, len(frame.node.attempts), cut_off=not before.ended)
     elif earlier := reusable_result(frame, effect):

@@ -63,10 +63,15 @@ class Run:
         if not self.view.warnings.has(address, text):
             self.emit(Warned(address=address, text=text, topic=topic))
 
-    def fail_if_strict(self) -> None:
-        """Ends a strict run that has a warning. No `on_error` or `on_failure` can catch that."""
+    def strict_ending(self) -> RunEnded | None:
+        """Gives the end of a strict run that has a warning. No `on_error` or `on_failure` can catch that."""
         if self.options.strict and self.view.warnings:
-            raise RunEnded("failed", f"A warning fails a strict run: {next(iter(self.view.warnings))}")
+            return RunEnded("failed", f"A warning fails a strict run: {next(iter(self.view.warnings))}")
+        return None
+
+    def fail_if_strict(self) -> None:
+        if ending := self.strict_ending():
+            raise ending
 
     def take_commands(self) -> None:
         """Takes in what people have sent, and wakes the work that waited for it."""

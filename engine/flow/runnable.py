@@ -25,12 +25,13 @@ class Runnable:
         model: str | None = None,
         rehearse: bool = False,
         skip_missing_tools: bool = False,
+        strict: bool = False,
     ) -> "RunResult":
         """Runs to the end, or until nothing can move without a person."""
         from flowdeck.engine.api import functions as api
         from flowdeck.engine.base.blocking import blocking
 
-        return blocking(api.start(self, input, variables, model, rehearse, skip_missing_tools))
+        return blocking(api.start(self, input, variables, model, rehearse, skip_missing_tools, strict))
 
     start = run
 
@@ -42,10 +43,11 @@ class Runnable:
         model: str | None = None,
         rehearse: bool = False,
         skip_missing_tools: bool = False,
+        strict: bool = False,
     ) -> "RunResult":
         from flowdeck.engine.api import functions as api
 
-        return await api.start(self, input, variables, model, rehearse, skip_missing_tools)
+        return await api.start(self, input, variables, model, rehearse, skip_missing_tools, strict)
 
     def resume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
         """Goes on with a run of this flow. It is the only way for a flow that has no file."""

@@ -180,6 +180,8 @@ class _Supervisor:
             raise error
         if error is None or (isinstance(error, RunEnded) and error.status == "completed"):
             self._warn_of_overshoot()
+            error = self._run.strict_ending()
+        if error is None:
             self._journal.stop("completed", output=self._scope.previous, variables=self._scope.written)
         elif isinstance(error, RunEnded):
             self._journal.stop(error.status, error=error.message)

@@ -57,7 +57,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     warnings = [str(problem) for problem in report.problems]
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
     if report.uses_input and run_input is None:
-        warnings.append("The flow reads {{input}}, and no input was given.")
+        warnings.append("The flow reads {{input}}, and no input was given. Give one, or a default under `input`.")
     created = ev.RunCreated(
         name=flow.title,
         plan=plan_of(flow),

@@ -25,6 +25,8 @@ from flowdeck.engine.steps.tables import Table
 
 # As JSON, a file of one-letter cells is nearly three times its size.
 _MOST_STORED_BYTES = 3 * MAX_ITEM_FILE_BYTES
+# A file's time comes from a coarser clock than the run's.
+_CLOCK_TICK_SECONDS = 0.01
 
 
 async def read_items(step: Loop, frame: Frame) -> tuple[list[Data], bool]:
@@ -64,7 +66,7 @@ def _read(step: Loop, path: Path, other: Path, run_started: float) -> dict[str, 
     text = read_text(path, most_bytes=MAX_ITEM_FILE_BYTES)
     read: dict[str, Data] = {"digest": _digest_of(text), "warnings": []}
     with suppress(OSError):
-        if not other.samefile(path) and other.stat().st_mtime >= run_started:
+        if not other.samefile(path) and other.stat().st_mtime >= run_started - _CLOCK_TICK_SECONDS:
             read["warnings"].append(f"it read {path}, and not the file of that name that this run wrote. {remedy}")
     if not step.from_csv:
         lines, doubts = parse_lines(text, str(path))

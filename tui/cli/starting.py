@@ -34,6 +34,7 @@ class Request:
     model: str = ""
     rehearse: bool = False
     skip_missing_tools: bool = False
+    strict: bool = False
     temporal: str = ""
     in_console: bool = False
     detach: bool = False
@@ -89,6 +90,7 @@ def _launch_of(request: Request, flow: AgentFlow) -> Launch:
         model=request.model.strip(),
         script=rehearsal_script(flow, paced=request.in_console) if request.rehearse else None,
         skip_missing_tools=request.skip_missing_tools,
+        strict=request.strict,
         temporal=request.temporal,
     )
     return Launch(request.input, dict(request.variables), options)

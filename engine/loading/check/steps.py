@@ -8,6 +8,7 @@ from typing import Any
 
 from flowdeck.engine.base.limits import MAX_STEP_DEPTH
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part
+from flowdeck.engine.flow.defaults import CLOCK_NAMES
 from flowdeck.engine.flow.edges import unreachable
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.gates import Gate
@@ -17,6 +18,8 @@ from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Loop, Parallel, Shel
 from flowdeck.engine.flow.steps.base import Unreadable
 from flowdeck.engine.flow.tool_names import definitions_in, missing_tool
 from flowdeck.engine.language.commands import command_problem
+from flowdeck.engine.language.placeholders import parse_template
+from flowdeck.engine.loading.check.item_outputs import writers_of_one_file
 from flowdeck.engine.loading.check.schemas import schema_fault
 from flowdeck.engine.loading.sources import path_fault
 from flowdeck.engine.loading.yaml.steps import TOO_DEEP
@@ -78,6 +81,7 @@ class StepCheck:
             self._report(step, "command", sentence(fault))
         elif isinstance(step, Loop):
             self._item_file(step, flow)
+            self._item_outputs(step)
         elif isinstance(step, AgentTeam):
             self._graph(step)
         self._tools(step, flow)
@@ -128,19 +132,31 @@ class StepCheck:
         is_certain = written and "{{" not in written and not written.startswith("~") and not self._may_write
         path = (flow.folder or Path.cwd()) / written
         if is_certain and not path_fault(written) and not os.path.exists(path):  # noqa: PTH110 (never raises)
-            message = f"There is no file {written}. It is looked for beside the flow."
+            message = f"There is no file {written}. It is looked for beside the flow: put it there, or mend the path."
             self._report(loop, "from_csv" if loop.from_csv else "from_file", message, "warning")
+
+    def _item_outputs(self, loop: Loop) -> None:
+        for step in writers_of_one_file(loop):
+            message = (
+                f"Every item writes {step.output_file}, so only the last one's output is kept. Put {{{{loop_index}}}} "
+                "in the name, or move `output_file` beside `loop` for one file of all the outputs."
+            )
+            self._report(step, "output_file", message, "warning")
 
     def _clashes(self, branches: list[list[BaseStep]]) -> None:
         first: dict[tuple[str, str], int] = {}
         for number, writers in enumerate(branches, 1):
             for step in writers:
-                variable, file = step.output_variable, step.output_file
+                variable = step.output_variable
+                # Any other name may have a value of its own in each branch.
+                is_fixed = parse_template(step.output_file).names() <= set(CLOCK_NAMES)
+                file = os.path.normpath(step.output_file) if step.output_file and is_fixed else ""
                 if variable and (other := first.setdefault(("variable", variable), number)) != number:
                     message = f"Parallel branches {other} and {number} both set `{variable}`. Give each its own name."
                     self._report(step, "output_variable", message)
-                if file and "{{" not in file and (other := first.setdefault(("file", file), number)) != number:
+                if file and (other := first.setdefault(("file", file), number)) != number:
                     message = f"Parallel branches {other} and {number} both write {file}, so one output will be lost."
+                    message += " Give each its own file."
                     self._report(step, "output_file", message, "warning")
 
     def _graph(self, graph: AgentTeam) -> None:

@@ -53,6 +53,7 @@ def run(
     skip_missing_tools: Annotated[
         bool, Option("--skip-missing-tools", help="Run without the tools that cannot be found.")
     ] = False,
+    strict: Annotated[bool, Option("--strict", help="Fail at the first warning, also on resume and rerun.")] = False,
     temporal: Annotated[str | None, _TEMPORAL] = None,
 ) -> int:
     """Run a flow.
@@ -74,6 +75,7 @@ def run(
         model=model,
         rehearse=rehearse,
         skip_missing_tools=skip_missing_tools,
+        strict=strict,
         temporal=temporal or "",
         in_console=is_interactive() and not (headless or as_json or detach),
         detach=detach,
