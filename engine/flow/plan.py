@@ -1,6 +1,5 @@
 """The shape of a flow before it runs. The names given here are the parts of every address."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from flowdeck.engine.base.data import shorten
@@ -9,22 +8,24 @@ from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.kinds import kind_of
 from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Route, Step
 from flowdeck.engine.journal.events import Plan, join_address
+from flowdeck.engine.journal.labels import Label
 
 
 class Namer:
     """Gives siblings distinct names, in the order asked: `writer`, `writer~2`."""
 
     def __init__(self) -> None:
-        self._uses: Counter[str] = Counter()
+        self._uses: dict[str, int] = {}
 
     def __call__(self, wanted: str) -> str:
         name = wanted.replace("/", "-").replace("~", "-") or "-"
-        self._uses[name] += 1
-        return name if self._uses[name] == 1 else f"{name}~{self._uses[name]}"
+        uses = self._uses[name] = self._uses.get(name, 0) + 1
+        return name if uses == 1 else f"{name}~{uses}"
 
 
 def plan_of(flow: AgentFlow) -> Plan:
-    return Plan(key="", name=flow.title, kind="flow", children=_plan_steps(flow.steps, ""))
+    labels: dict[str, Label] = {}
+    return Plan(key="", name=flow.title, kind="flow", children=_plan_steps(flow.steps, "", labels), labels=labels)
 
 
 def walk(flow: AgentFlow) -> Iterator[tuple[BaseStep, AgentFlow]]:
@@ -33,14 +34,16 @@ def walk(flow: AgentFlow) -> Iterator[tuple[BaseStep, AgentFlow]]:
     while pending:
         step, owner = pending.pop()
         yield step, owner
-        owner = step.workflow if isinstance(step, Include) else owner
-        pending += reversed([(inner, owner) for steps in step.branches().values() for inner in steps])
+        if branches := step.branches():
+            owner = step.workflow if isinstance(step, Include) else owner
+            pending += reversed([(inner, owner) for steps in branches.values() for inner in steps])
 
 
 def agents_of(step: BaseStep) -> Iterator[tuple[Agent, LLM | None]]:
     """Yields the agents that one step may run, each with the model that it inherits from its teams."""
-    if isinstance(step, Step) and step.executor is None:
-        yield from _agents_in(step.team or step.agent or Agent(), None)
+    if isinstance(step, Step):
+        if step.executor is None:
+            yield from _agents_in(step.team or step.agent or Agent(), None)
     elif isinstance(step, Route) and step.decide:
         yield step.decide, None
     elif isinstance(step, AgentTeam) and step.process == "hierarchical":
@@ -55,27 +58,30 @@ def _agents_in(member: Agent | Team, inherited: LLM | None) -> Iterator[tuple[Ag
             yield from _agents_in(inner, member.llm or inherited)
 
 
-def _plan_steps(steps: list[BaseStep], parent: str) -> list[Plan]:
+def _plan_steps(steps: list[BaseStep], parent: str, labels: dict[str, Label]) -> list[Plan]:
     namer = Namer()
-    return [_plan_step(step, namer(step.output_name or _default_name(step)), parent) for step in steps]
+    return [_plan_step(step, namer(step.output_name or _default_name(step)), parent, labels) for step in steps]
 
 
-def _plan_step(step: BaseStep, name: str, parent: str) -> Plan:
+def _plan_step(step: BaseStep, name: str, parent: str, labels: dict[str, Label]) -> Plan:
     key = join_address(parent, name)
     branches = step.branches()
+    if not branches:
+        children = []
     # A route may have a branch for empty text.
-    if isinstance(step, Route) or "" not in branches:
+    elif isinstance(step, Route) or "" not in branches:
         namer = Namer()
-        children = [_plan_branch(steps, namer(label), key) for label, steps in branches.items()]
+        children = [_plan_branch(steps, namer(label), key, labels) for label, steps in branches.items()]
     else:
-        children = _plan_steps(branches[""], key)
+        children = _plan_steps(branches[""], key, labels)
     kind = kind_of(step)
+    labels[kind.name] = kind.label
     return Plan(key=key, name=name, kind=kind.name, about=shorten(kind.about(step)), children=children)
 
 
-def _plan_branch(steps: list[BaseStep], name: str, parent: str) -> Plan:
+def _plan_branch(steps: list[BaseStep], name: str, parent: str, labels: dict[str, Label]) -> Plan:
     key = join_address(parent, name)
-    return Plan(key=key, name=name, kind="branch", children=_plan_steps(steps, key))
+    return Plan(key=key, name=name, kind="branch", children=_plan_steps(steps, key, labels))
 
 
 def _default_name(step: BaseStep) -> str:

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType, field
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.journal.labels import Label
 
 RunStatus: TypeAlias = Literal[
     "completed", "failed", "waiting", "limit", "cancelled", "running", "paused", "interrupted"
@@ -65,6 +66,8 @@ class Plan(_Record, kw_only=True):
     kind: str
     about: str = ""
     children: list["Plan"] = []
+    # On the flow's own plan: how each kind of step in it is shown.
+    labels: dict[str, Label] | None = None
 
 
 class Definition(_Record, kw_only=True):
@@ -119,7 +122,7 @@ class RunCreated(_Event, kw_only=True):
 
 class RunnerStarted(_Event, kw_only=True):
     pid: int
-    # Only when a Python flow has changed shape since the run began.
+    # Only when it differs from the run's: a Python flow has changed shape, or a newer Flowdeck labels it anew.
     plan: Plan | None = None
 
 

@@ -6,11 +6,9 @@ from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.streams import say
+from flowdeck.tui.shared.kind_labels import kind_label
 from flowdeck.tui.shared.text import GLYPHS
 
-# Kinds whose start is no news: they end at once, or the next line says it better.
-_SILENT_START = ("set", "stop", "review", "approve", "ask", "branch", "if", "route", "item", "steps")
-_SILENT_END = ("branch", "if", "route", "review", "approve", "ask")
 _DECISIONS = ("condition", "route", "until", "next", "manager", "stop")
 # A longer loop gets a running count in place of lines for each item.
 _MOST_ITEMS_LISTED = 50
@@ -44,10 +42,10 @@ class Progress:
         match event:
             case ev.NodeStarted():
                 node = view.nodes[event.address]
-                if node.kind not in _SILENT_START and not self._is_counted(node):
+                if kind_label(view.root.plan, node.kind).announced == "start_and_end" and not self._is_counted(node):
                     return _line("running", node.address, label_of(node))
             case ev.NodeEnded():
-                return self._ended(view.nodes[event.address], event)
+                return self._ended(view, event)
             case ev.Noted(topic="wait"):
                 return f"… {event.address}  {event.text}"
             case ev.Noted(topic=topic) if topic in _DECISIONS and not self._is_counted(view.nodes[event.address]):
@@ -69,8 +67,10 @@ class Progress:
                 return _line("paused", event.address, "paused before this step")
         return None
 
-    def _ended(self, node: Node, event: ev.NodeEnded) -> str | None:
-        if event.state == "done" and (node.kind in _SILENT_END or self._is_counted(node)):
+    def _ended(self, view: RunView, event: ev.NodeEnded) -> str | None:
+        node = view.nodes[event.address]
+        is_silent = kind_label(view.root.plan, node.kind).announced == "never"
+        if event.state == "done" and (is_silent or self._is_counted(node)):
             return self._count(node.parent, event.at) if node.kind == "item" and node.parent else None
         if event.state == "done":
             return None if node.kind == "item" else _line("done", node.address, " · ".join(facts_of(node)))

@@ -6,6 +6,7 @@ from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal.events import Noted
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
+from flowdeck.tui.shared.kind_labels import kind_label
 from flowdeck.tui.shared.text import (
     GLIMPSE_LENGTH,
     GLYPHS,
@@ -19,15 +20,6 @@ from flowdeck.tui.widgets.lines import Part
 
 REUSED = "↺"
 _SPINNER = "◐◓◑◒"
-_ABOUT = {
-    "team": "team {}",
-    "shell": "$ {}",
-    "loop": "over {}",
-    "repeat": "until {}",
-    "if": "if {}",
-    "tasks": "{} tasks",
-}
-_SAYS_ENOUGH = ("agent", "step", "branch", "round", "attempt", "decision", "flow")
 
 
 def glyph(state: str) -> Part:
@@ -70,9 +62,11 @@ def about_of(node: Node) -> str:
         return item_of(detail)
     if node.kind in ("delegation", "tool"):
         return glimpse(detail.get("task", detail.get("arguments")))
+    *_, root = node.lineage()
+    label = kind_label(root.plan, node.kind)
     if not node.about:
-        return "" if node.kind in _SAYS_ENOUGH or node.name.startswith(node.kind) else node.kind
-    about = _ABOUT.get(node.kind, "{}").format(node.about if node.kind == "shell" else without_braces(node.about))
+        return node.kind if label.shows_kind and not node.name.startswith(node.kind) else ""
+    about = label.template.format(node.about if label.verbatim else without_braces(node.about))
     return "" if about == node.name else shorten(about.removeprefix(f"{node.name} "), GLIMPSE_LENGTH)
 
 

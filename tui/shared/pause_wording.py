@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from flowdeck.engine.journal.events import PauseOpened, Plan
+from flowdeck.tui.shared.kind_labels import kind_label
 from flowdeck.tui.shared.text import format_duration
 
 
@@ -36,7 +37,6 @@ _ON_REJECT = {
 _ON_TIMEOUT = {"cancel": "the run is cancelled", "skip": "the step is skipped", "approve": "it is approved"}
 _RECOVERIES = {"retry": "run it again", "skip": "go on without it", "abort": "end the whole run"}
 # Containers whose steps follow one another.
-_IN_ORDER = ("flow", "steps", "branch", "include", "loop", "repeat")
 
 
 def words_for(pause: PauseOpened) -> Words:
@@ -66,9 +66,10 @@ def after_yes(pause: PauseOpened, plan: Plan) -> str:
         return "accepts this round and ends the repeat"
     for parent, step in reversed(list(pairwise(path))):
         later = parent.children[parent.children.index(step) + 1 :]
-        if later and parent.kind in _IN_ORDER:
+        label = kind_label(plan, parent.kind)
+        if later and label.in_order:
             return f"goes on to {later[0].name}"
-        if parent.kind not in ("flow", "steps", "branch", "include", "if", "route"):
+        if not label.ends_with_body:
             return f"lets {parent.name} go on"
     return "finishes the run"
 

@@ -38,7 +38,7 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
 
 
 def _is_plainly_right(schema: Any) -> bool:
-    """Spares the usual schema the import of jsonschema, which takes longer than all the rest of a check."""
+    """Passes the usual schema without importing jsonschema, which would take `check` past its start-up target."""
     return isinstance(schema, dict) and all(_is_plain_rule(key, value) for key, value in schema.items())
 
 

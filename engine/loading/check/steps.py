@@ -72,7 +72,8 @@ class StepCheck:
     def _own(self, step: BaseStep, flow: AgentFlow) -> None:
         self._code(step, step, flow)
         for field in ("output_file", "from_csv", "from_file"):
-            if fault := path_fault(vars(step).get(field, "")):
+            path = vars(step).get(field)
+            if path and (fault := path_fault(path)):
                 self._report(step, field, fault)
         schema = step.output_json if isinstance(step, Step | Shell) else None
         if isinstance(schema, dict) and (fault := schema_fault(schema)):

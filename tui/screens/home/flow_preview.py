@@ -10,6 +10,7 @@ from flowdeck.engine.api.flows import Report
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.flow.agents import Team
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.kinds import kind_of
 from flowdeck.engine.flow.plan import plan_of, walk
 from flowdeck.engine.flow.steps import BaseStep, Route, Step
 from flowdeck.engine.journal.events import Plan
@@ -18,7 +19,6 @@ from flowdeck.tui.widgets.lines import Part, fit
 
 _MOST_LINES = 200
 _WIDEST_NAME = 28
-_KINDS_THAT_WAIT = ("review", "approve", "ask")
 
 
 def flow_lines(report: Report, path: Path) -> list[Paragraph]:
@@ -83,7 +83,7 @@ def _about(planned: Plan, step: BaseStep) -> list[Part]:
     if isinstance(step, Step) and isinstance(step.team, Team):
         about = f"{about}: {', '.join(member_id for member_id, _ in step.team.roster())}"
     return [
-        (" ▲ " if pauses or planned.kind in _KINDS_THAT_WAIT else "   ", "warning"),
+        (" ▲ " if pauses or kind_of(step).label.waits else "   ", "warning"),
         (planned.kind, "accent"),
         (f" {shorten(about, 36 if pauses else 80)}".rstrip(), "muted"),
         (f"  {pauses}".rstrip(), "warning"),
