@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Without cached bytecode, every process that the tests start would compile LiteLLM and Textual again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-live test-cluster screenshots bench soak
+.PHONY: run test lint format test-live test-cluster test-mcp screenshots bench soak
 
 run: .venv/installed
 	$(BIN)/flowdeck demo
@@ -28,6 +28,14 @@ test-live: .venv/dev-installed
 
 test-cluster: .venv/dev-installed
 	$(BIN)/pytest -q -m cluster
+
+# Needs npm and git. Installs the public filesystem, memory and git servers into a folder that it then removes.
+test-mcp: .venv/dev-installed
+	servers=$$(mktemp -d) && trap 'rm -rf "$$servers"' EXIT && \
+	npm install --silent --prefix "$$servers" @modelcontextprotocol/server-filesystem @modelcontextprotocol/server-memory && \
+	$(BIN)/uv venv --quiet --python $(BIN)/python "$$servers/python" && \
+	$(BIN)/uv pip install --quiet --python "$$servers/python" mcp-server-git && \
+	MCP_SERVERS="$$servers" $(BIN)/pytest -q -m mcp tests/engine/tools/test_public_servers.py
 
 screenshots: .venv/dev-installed
 	$(BIN)/python -m scripts.screenshots

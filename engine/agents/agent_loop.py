@@ -11,7 +11,7 @@ from flowdeck.engine.agents.call_order import PendingCall, run_in_order
 from flowdeck.engine.agents.conversation import Conversation
 from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, Strategy
 from flowdeck.engine.agents.structured import json_schema
-from flowdeck.engine.agents.tool_calls import refuse, tool_offers, warn_of_failures
+from flowdeck.engine.agents.tool_calls import refuse, tool_offers, warn_of_failures, was_refused
 from flowdeck.engine.agents.turns import Turn
 from flowdeck.engine.base.coercion import coerce
 from flowdeck.engine.base.data import Data
@@ -20,7 +20,16 @@ from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import LLM, Agent
-from flowdeck.engine.journal.messages import Message, Part, Reasoning, RecordedReply, Text, ToolCall, ToolResult
+from flowdeck.engine.journal.messages import (
+    Message,
+    Part,
+    Reasoning,
+    RecordedCall,
+    RecordedReply,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
 from flowdeck.engine.models.choice import choose_llm
@@ -74,7 +83,8 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
             messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))
     warn_of_failures(frame)
     if agent.history:
-        history = conversation.history_after(reply["text"] or json.dumps(answer), frame.address)
+        said = json.dumps(answer) if reply["tool_calls"] else reply["text"]
+        history = conversation.history_after(said, frame.address)
         frame.scope.histories = {**frame.scope.histories, agent.id: history}
     return answer
 
@@ -86,7 +96,7 @@ async def _run_calls(reply: RecordedReply, offers: dict[str, OfferedTool], strat
         arguments: Data = {}
         try:
             arguments = _parse_arguments(call["arguments"])
-            jobs.append(_accept(call["name"], arguments, offers))
+            jobs.append(_accept(strategy.frame, call, arguments, offers))
         except BadCallError as error:
             jobs.append(refuse(strategy.child(call["name"][:64] or "unnamed"), call, str(error)))
         # Providers refuse a history that holds arguments which are not JSON, or a name that no tool could have.
@@ -116,14 +126,18 @@ def _parse_arguments(text: str) -> dict[str, Data]:
     return arguments
 
 
-def _accept(name: str, arguments: dict[str, Data], offers: dict[str, OfferedTool]) -> PendingCall:
+def _accept(frame: Frame, call: RecordedCall, arguments: Data, offers: dict[str, OfferedTool]) -> PendingCall:
+    name = call["name"]
     if name not in offers:
         raise BadCallError(prompts.NO_SUCH_TOOL.format(name=name, tools=", ".join(offers) or "none"))
     schema = offers[name].parameters
-    if schema_problem(arguments, schema):
+    problem = schema_problem(arguments, schema)
+    # A refusal on record stands, also where an earlier version refused what could now be converted.
+    if problem and not was_refused(frame, call):
         arguments = coerce(arguments, schema)
-        if problem := schema_problem(arguments, schema):
-            raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
+        problem = schema_problem(arguments, schema)
+    if problem:
+        raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
     return offers[name].accept(arguments)
 
 

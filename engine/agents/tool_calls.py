@@ -63,6 +63,11 @@ def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:
     return PendingCall(run, "idle")
 
 
+def was_refused(frame: Frame, call: RecordedCall) -> bool:
+    """Says whether `refuse` has recorded this very call in the conversation."""
+    return any(node.detail == {"tool": call["name"], "arguments": call["arguments"]} for node in frame.node.children)
+
+
 def warn_of_failures(frame: Frame) -> None:
     """Flags an answer that the model gave although its tools, or one that it kept trying, never worked."""
     calls = [node for node in frame.node.children if node.kind in ("tool", "delegation")]

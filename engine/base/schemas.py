@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 _FENCE = re.compile(r"```[\w-]*[ \t]*\n?(.*?)```", re.DOTALL)
 # `[ ]` in prose is a checkbox.
 _OPENING = re.compile(r"\{|\[(?! \])")
+# What was meant as JSON, although its keys may lack their quotes.
+_MEANT_AS_JSON = re.compile(r"""\{\s*["']?[\w -]+["']?\s*:|\[\s*[{\["']""")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[][{}]')
 _MOST_STARTS = 200
 # What jsonschema raises when a keyword holds the wrong kind of value.
 _MALFORMED = (RecursionError, TypeError, AttributeError, re.error)
@@ -103,6 +106,21 @@ def _whole(blocks: list[str]) -> Iterator[Data]:
             yield to_data(json.loads(block))
 
 
+def _end_of_broken(text: str, start: int) -> int:
+    """Where the brackets close that open at `start`. If they never do, or hold only prose, `start` itself."""
+    if not _MEANT_AS_JSON.match(text, start):
+        return start
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        if token[0] in ("[", "{"):
+            depth += 1
+        elif token[0] in ("]", "}"):
+            depth -= 1
+        if depth == 0:
+            return token.end()
+    return start
+
+
 def _in_prose(text: str) -> Iterator[Data]:
     decoder, end = json.JSONDecoder(), 0
     for opening in islice((match for match in _OPENING.finditer(text) if match.start() >= end), _MOST_STARTS):
@@ -111,6 +129,6 @@ def _in_prose(text: str) -> Iterator[Data]:
             yield to_data(value)
         except json.JSONDecodeError as error:
             # What lies inside a broken value is a fragment of it, not an answer.
-            end = error.pos
+            end = max(error.pos, _end_of_broken(text, opening.start()))
         except (ValueError, RecursionError):
             return

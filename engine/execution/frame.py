@@ -14,6 +14,7 @@ from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.placeholders import Placeholder, PlaceholderError, Template, UnsetError, parse_template
 
 if TYPE_CHECKING:
@@ -133,10 +134,20 @@ class Frame:
         scope = self.scope
         for placeholder in template.placeholders:
             try:
-                placeholder.value(self.scope)
+                self._try_out(placeholder)
             except PlaceholderError as error:
                 scope = Scope(scope, {placeholder.text: self._stub(placeholder, error)})
         return scope
+
+    def _try_out(self, placeholder: Placeholder) -> None:
+        """Works the placeholder out, and warns if a filter in it had to make a value up."""
+        if placeholder.is_path:
+            placeholder.value(self.scope)
+            return
+        with near_misses.noticing() as noticed:
+            placeholder.value(self.scope)
+        for near_miss in noticed:
+            self.warn(f"in {placeholder}, {near_miss}. {near_misses.ADVICE}")
 
     def _stub(self, placeholder: Placeholder, error: PlaceholderError) -> Data:
         if isinstance(error, UnsetError):

@@ -14,12 +14,13 @@ _LARGEST_FOOTNOTE = 999
 def items_in_text(frame: Frame, text: str) -> list[Data]:
     """Gives the one list that is meant, else the text as one item. Several that could be meant fail the step."""
     text = text.strip()
-    if frame.node.note("size") and not frame.node.note("list") and (found := _lists_among(json_in(text))):
+    if frame.recorded("size") and not frame.node.note("list") and (found := _lists_among(json_in(text))):
         # An earlier version began this loop, and the list that it took stands.
         return next(filter(None, found), [])
     frame.note("list")
     whole, fenced, in_prose = json_by_likelihood(text)
-    lists = _lists_among(whole) or _lists_among(fenced) or _python_list(text) or _lists_in_prose(frame, [*in_prose])
+    lists = _lists_among(whole) or _lists_among(fenced) or _lists_among(_python_value(text))
+    lists = lists or _lists_in_prose(frame, list(in_prose))
     if not lists:
         if "," in text or "\n" in text:
             frame.warn('`over` is text with no JSON list in it, so it is one item. Give a list such as ["a", "b"]')
@@ -54,10 +55,11 @@ def _lists_among(values: Iterable[Data]) -> list[list[Data]]:
     return lists
 
 
-def _python_list(text: str) -> list[list[Data]]:
-    if not (text.startswith("[") and text.endswith("]")):
+def _python_value(text: str) -> list[Data]:
+    """Reads a list or a map as Python prints one."""
+    if not text.startswith(("[", "{")):
         return []
     try:
-        return [to_data(list(ast.literal_eval(text)))]
+        return [to_data(ast.literal_eval(text))]
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return []

@@ -1,11 +1,9 @@
 """`loop`."""
 
-import ast
 from collections.abc import Awaitable
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text, shorten, to_data
-from flowdeck.engine.base.schemas import json_in
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
@@ -14,6 +12,7 @@ from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.common_keys import steps_in
 from flowdeck.engine.steps.control import run_group
 from flowdeck.engine.steps.fan_out import join_outputs, run_branches
+from flowdeck.engine.steps.item_lists import items_in_text
 from flowdeck.engine.steps.loop_files import read_items
 from flowdeck.engine.steps.output_file import warn_of_shared_files
 from flowdeck.engine.steps.prompts import CURRENT_ITEM
@@ -99,10 +98,7 @@ def _items_over(step: Loop, frame: Frame) -> list[Data]:
     if isinstance(value, str):
         if (recorded := _recorded_items(step, frame)) is not None:
             return recorded
-        items = _items_in_text(text := value.strip())
-        if items == [text] and ("," in text or "\n" in text):
-            frame.warn('`over` is text with no JSON list in it, so it is one item. Give a list such as ["a", "b"]')
-        return items
+        return items_in_text(frame, value)
     if value is None:
         return []
     raise frame.fail(f"`over` needs a list, and {as_text(step.over)} is {shorten(as_text(value), 40)}")
@@ -115,19 +111,3 @@ def _recorded_items(step: Loop, frame: Frame) -> list[Data] | None:
     if size is None or len(details) != size.values["total"]:
         return None
     return [detail[step.var_name] for detail in details]
-
-
-def _items_in_text(text: str) -> list[Data]:
-    lists = [inner for found in json_in(text) for inner in _lists_in(found)]
-    if lists or not text:
-        return next(filter(None, lists), [])
-    try:
-        return to_data(list(ast.literal_eval(text))) if text[0] + text[-1] == "[]" else [text]
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return [text]
-
-
-def _lists_in(value: Data) -> list[list[Data]]:
-    if isinstance(value, dict):
-        return [found for inner in value.values() for found in _lists_in(inner)]
-    return [value] if isinstance(value, list) else []

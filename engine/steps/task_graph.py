@@ -17,7 +17,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.edges import plain_targets, start_of
 from flowdeck.engine.flow.steps import AgentTeam, Task
-from flowdeck.engine.language import prompts
+from flowdeck.engine.language import near_misses, prompts
 from flowdeck.engine.language.conditions import DictCondition
 from flowdeck.engine.steps.branching import pick_targets
 from flowdeck.engine.steps.fan_out import BRANCH_SEPARATOR, join_outputs
@@ -129,9 +129,8 @@ class _Graph:
         note = None
         if isinstance(task.routing, DictCondition):
             label = fields.get(task.routing.key)
-            if not task.routing.evaluate(fields) and "default" not in task.routing.routes:
-                labels = ", ".join(task.routing.routes)
-                raise frame.fail(f"decided {shorten(as_text(label), 40)!r}, which is not one of {labels}")
+            if not task.routing.evaluate(fields):
+                _allow_default(frame, as_text(label), list(task.routing.routes))
             targets, why = task.routing.get_target(fields), f"decided {as_text(label)!r}"
             note = as_text(fields.get("response")) or why
         elif task.routing is not None:
@@ -158,6 +157,12 @@ class _Graph:
                 return
             name = order["task_id"]
             agent = agents.get(order.get("agent_name")) if self.tasks[name].agent else None
+            owner = self.tasks[name].agent
+            if owner and not agent and (named := order.get("agent_name")) and named not in (owner.name, owner.role):
+                self._frame.warn(
+                    f"the manager gave {name} to {named!r}, which is no agent's id, so its own agent did it. "
+                    "List that agent under `agents`"
+                )
             if ran := await self.visit(name, {"agent": agent} if agent else None):
                 ran.note("next", f"the manager picked it{f' for {agent.name}' if agent else ''}")
 
@@ -167,6 +172,17 @@ class _Graph:
             + "\n"
             for (name, task), state in zip(self.tasks.items(), self._states.values(), strict=True)
         )
+
+
+def _allow_default(frame: Frame, decided: str, labels: list[str]) -> None:
+    """For a decision that is none of the labels: fails without a `default`, and warns if it is nearly one."""
+    if "default" not in labels:
+        raise frame.fail(f"decided {shorten(decided, 40)!r}, which is not one of {', '.join(labels)}")
+    with near_misses.noticing() as noticed:
+        for label in labels:
+            near_misses.check_unequal(decided, as_text(label))
+    for near_miss in noticed:
+        frame.warn(f"{near_miss}, so `default` is taken. Have the task give the label alone")
 
 
 def _owner(task: Task) -> str:

@@ -20,6 +20,17 @@ from flowdeck.engine.tools.mcp_results import content_of
 from flowdeck.engine.tools.mcp_transports import transport
 
 _LOG_TAIL_BYTES = 600
+_OLD_TRANSPORT = (
+    "`url` must be the server's streamable HTTP address, which often ends in /mcp. For a server that has only "
+    "the old SSE transport, write `command: [npx, mcp-remote, URL]` in its place"
+)
+_REMEDIES = {
+    401: 'It wants a valid token: write `headers: {Authorization: "Bearer ${NAME}"}`, with NAME in .env',
+    403: "The token in its `headers` is missing or lacks the right to this",
+    404: _OLD_TRANSPORT,
+    405: _OLD_TRANSPORT,
+    429: "It limits the rate of calls: try again later",
+}
 
 # With no handler, Python prints what the SDK logs, such as a traceback for each stray line from a server.
 for _name in ("mcp", "client"):
@@ -34,6 +45,8 @@ class _Connection:
         self.tools: list[types.Tool] = []
         # Why it ended, once it has.
         self.failure = ""
+        # Of its latest request over HTTP.
+        self._status = 0
         self._settled = asyncio.Event()
         self._task = asyncio.create_task(self._hold(settings, folder))
         self._task.add_done_callback(lambda _: self._settled.set())
@@ -46,6 +59,18 @@ class _Connection:
     async def wait_until_settled(self) -> None:
         await self._settled.wait()
 
+    def explain(self, error: BaseException) -> str:
+        """Says why a request failed, with the HTTP status and its remedy if the server refused it."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if self._status < 400 or not isinstance(error, MCPError):
+            return _reason(error)
+        remedy = _REMEDIES.get(self._status, "See the server's own log")
+        return f"HTTP {self._status} ({_reason(error)}). {remedy}"
+
+    def _keep_status(self, status: int) -> None:
+        self._status = status
+
     async def close(self) -> None:
         # Cancelled only once: a second time would cut short the SDK's own shutdown.
         if not self.is_over:
@@ -57,13 +82,13 @@ class _Connection:
         with tempfile.TemporaryFile("a+") as log:
             reason = ""
             try:
-                async with mcp.Client(transport(settings, folder, log)) as client:
+                async with mcp.Client(transport(settings, folder, log, self._keep_status)) as client:
                     self.tools = await _all_tools(client)
                     self.client = client
                     self._settled.set()
                     await asyncio.Event().wait()
             except Exception as error:
-                reason = _reason(error)
+                reason = self.explain(error)
             finally:
                 self.failure = ". ".join(filter(None, (reason, _log_tail(log.fileno()))))
 
@@ -130,7 +155,7 @@ class Server:
             await connection.close()
             raise self._error(f"stopped during {name}, which may have taken effect", connection.failure) from error
         except (MCPError, RuntimeError, ValueError) as error:
-            raise self._error(f"failed at {name}", _reason(error)) from error
+            raise self._error(f"failed at {name}", connection.explain(error)) from error
         if result.is_error:
             raise self._error(f"failed at {name}", as_text(content_of(result)))
         return content_of(result)
@@ -149,8 +174,6 @@ async def _all_tools(client: mcp.Client) -> list[types.Tool]:
 
 
 def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
     return shorten(str(error), 300) or type(error).__name__
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -29,15 +29,27 @@ kill -s KILL -- -$$
 
 
 @asynccontextmanager
-async def transport(settings: McpServer, folder: Path, log: TextIO) -> AsyncIterator[Any]:
-    """A server that is started here runs in `folder`, and its stderr goes to `log`."""
+async def transport(
+    settings: McpServer, folder: Path, log: TextIO, on_status: Callable[[int], None]
+) -> AsyncIterator[Any]:
+    """A server that is started here runs in `folder`, and its stderr goes to `log`.
+
+    `on_status` is told the HTTP status of each request, which the SDK's errors leave out.
+    """
+
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            on_status(response.status_code)
+
     # A server that one call starts again serves the whole run, and must not end with that call.
     current_owner.set(None)
     if settings.url:
         url = _filled(settings.url)
         # No timeout of its own: the start and each call have theirs.
         async with (
-            httpx2.AsyncClient(headers=_filled_map(settings.headers), timeout=None) as http,
+            httpx2.AsyncClient(
+                headers=_filled_map(settings.headers), timeout=None, event_hooks={"response": [on_response]}
+            ) as http,
             streamable_http_client(url, http_client=http, max_sse_event_size=MAX_OUTPUT_BYTES) as streams,
         ):
             yield streams

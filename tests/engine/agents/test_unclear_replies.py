@@ -6,9 +6,10 @@ from pydantic import BaseModel
 from flowdeck.engine import Agent, AgentFlow, Step, Team, approve, reject
 from flowdeck.engine.agents.structured import InvalidOutputError, Labels, conform
 from tests.support.model_server import Answer, call, delegate
-from tests.support.yaml_flows import run_yaml
+from tests.support.yaml_flows import run_yaml, write
 
 SCORE = {"type": "object", "properties": {"score": {"type": "integer"}}}
+ITEM = "'{{item}}'"
 
 
 class Score(BaseModel):
@@ -36,6 +37,40 @@ def test_a_route_takes_the_key_that_is_meant_or_warns(reply, taken, warnings):
     routes = f"approved: {gives('a')}, not approved: {gives('b')}, 退款: {gives('c')}, default: {gives('d')}"
     result = after(reply, f"{{route: {{{routes}}}}}")
     assert (result.output, ["`decide: AGENT`" in each for each in result.warnings]) == (taken, [True] * warnings)
+
+
+@pytest.mark.parametrize(
+    ("reply", "items", "warnings"),
+    [
+        ('From the survey [1]: ["tides", "reefs"]', ["tides", "reefs"], 0),
+        ('["tides"], as [2] and [3] say. Again: ["tides"]', ["tides"], 0),
+        ("See [1]. The ids: [4, 5]", [4, 5], 0),
+        ("The survey [1] found nothing: []", [], 0),
+        ("{'topics': ['tides']}", ["tides"], 0),
+        ("[7]", [7], 0),
+        ("Tides matter [1].", [1], 1),
+    ],
+)
+def test_a_loop_goes_over_the_list_that_is_meant(reply, items, warnings):
+    result = after(reply, f"{{loop: {{over: input}}, steps: {gives(ITEM)}}}")
+    assert (result.variables["loop_outputs"], len(result.warnings)) == (items, warnings)
+
+
+@pytest.mark.parametrize("reply", ['Drop ["a"], keep ["b"]', '{"drop": ["a"], "keep": ["b"]}', "See [1] and [2]."])
+def test_several_lists_that_could_be_meant_fail_the_loop(reply):
+    assert "several lists" in after(reply, f"{{loop: {{over: input}}, steps: {gives(ITEM)}}}").error
+
+
+def test_a_made_up_zero_is_flagged_outside_a_condition_too():
+    [warning] = after("Score: 8/10", "{set: {score: '{{input | int}}'}}").warnings
+    assert "`int` made 0 of 'Score: 8/10'" in warning
+
+
+def test_a_label_that_nearly_fits_is_flagged_when_the_default_is_taken():
+    write("steps.py", "def judge(context):\n    return '**Approved**'\n")
+    judge = "{function: 'steps.py:judge', task_type: decision, condition: {approved: [exit], default: [exit]}}"
+    [warning] = run_yaml(f"process: workflow\ntasks: {{judge: {judge}}}").warnings
+    assert "so `default` is taken" in warning
 
 
 def test_a_repeat_goes_on_past_a_negated_keyword(model_server):
@@ -90,9 +125,9 @@ def test_silence_after_a_call_gets_one_nudge(model_server, nudged, output, warni
 
 
 def test_a_refused_call_shows_its_refusal_when_it_comes_again_even_from_a_new_delegation(model_server):
-    write = call("write_file", path="a", content="1")
+    first = call("write_file", path="a", content="1")
     again = Answer(calls=[("write_file", {"content": "1", "path": "a"}), ("write_file", {"path": "b", "content": "1"})])
-    model_server.script(delegate(clerk="Write"), write, "Refused", delegate(clerk="Write"), again, "done")
+    model_server.script(delegate(clerk="Write"), first, "Refused", delegate(clerk="Write"), again, "done")
     flow = AgentFlow(steps=[Team(members=[Agent(name="clerk", tools=["write_file"])])])
     waiting = flow.run("go")
     reject(waiting.reviews[0].id, note="wrong file")

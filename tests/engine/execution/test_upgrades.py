@@ -63,7 +63,7 @@ def test_a_call_is_made_again_when_what_led_to_it_was_redone(model_server, monke
             lambda *_: Verdict(False, {}, []),
         ),
         ("{by: '{{input}}', route: {go: [BODY]}}", "steps.branching._select", None),
-        ("{loop: {over: input}, steps: [BODY]}", "steps.loop._items_in_text", lambda _: ["other", "items"]),
+        ("{loop: {over: input}, steps: [BODY]}", "steps.loop.items_in_text", lambda *_: ["other", "items"]),
     ],
 )
 def test_a_decision_stands_when_its_rule_changes(step, rule, changed, monkeypatch):

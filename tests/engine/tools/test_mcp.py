@@ -5,6 +5,8 @@ import subprocess
 import sys
 import threading
 from contextlib import aclosing, suppress
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -198,6 +200,35 @@ def test_structured_content_reaches_the_model_once(texts, data, told):
 def test_an_image_is_left_out_of_structured_content_too():
     image = types.ImageContent(data="QUJD" * 9, mime_type="image/png")
     assert "QUJD" not in content_of(types.CallToolResult(content=[image], structured_content={"a": [image.data]}))
+
+
+async def test_progress_shows_and_extends_the_timeout(context):
+    shown, extensions = [], []
+
+    def extend():
+        extensions.append(len(shown))
+        if len(shown) == 2:
+            Path("heard").touch()
+
+    agent = Agent(tools=["slow"])
+    async with aclosing(Toolbox(Path.cwd())) as toolbox:
+        [(tool, _)] = await toolbox.equip(agent.tools, AgentFlow(steps=[agent], mcp_servers={"odd": offering("slow")}))
+        await tool.run({}, replace(context, stream=shown.append, extend_timeout=extend))
+    assert (shown, extensions) == (["1 of 2: indexing\n", "2 of 2: indexing\n"], [1, 2])
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(401, "Authorization"), (405, "SSE"), (502, "log")])
+def test_an_http_refusal_gives_its_status_and_the_remedy(model_server, status, remedy):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        error = run(["far"], far={"url": f"http://127.0.0.1:{server.server_port}/sse"}).error
+        server.shutdown()
+    assert f"HTTP {status}" in error and remedy in error
 
 
 def test_a_server_that_dies_fails_its_call_and_is_started_again(model_server):

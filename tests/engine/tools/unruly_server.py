@@ -24,6 +24,14 @@ def call(name, arguments):
     return {"type": "text", "text": f"{name}: {json.dumps(said)}"}
 
 
+def report_progress(token):
+    for done in (1, 2):
+        progress = {"progressToken": token, "progress": done, "total": 2, "message": "indexing"}
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress}), flush=True)
+    while not Path("heard").exists():
+        time.sleep(0.01)
+
+
 def answer(method, params):
     if method == "initialize":
         about = {"name": "unruly", "version": "1"}
@@ -33,6 +41,8 @@ def answer(method, params):
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in names]
         return {"result": {"tools": tools, "nextCursor": cursor}}
     if method == "tools/call":
+        if params["name"] == "slow":
+            report_progress(params["_meta"]["progressToken"])
         return {"result": {"content": [call(params["name"], params.get("arguments"))]}}
     return {"error": {"code": -32601, "message": "no such method"}}
 
