@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.journal.events import Event, RunCreated
+from flowdeck.engine.journal.events import Event, RunCreated, RunStopped
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.journal.view import RunView
@@ -53,6 +53,11 @@ class History:
 
     def result(self, run_id: str) -> RunResult:
         return result_of(self._store, run_id)
+
+    def preview_output(self, run_id: str) -> Data:
+        """Returns a stopped run's output, or only its start if it is very large."""
+        last = self._store.last_event(run_id, brief=True)
+        return last.output if isinstance(last, RunStopped) else None
 
     def follow(self, run_id: str) -> Follower:
         """Returns a follower whose view is empty until its first `poll`."""

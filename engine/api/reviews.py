@@ -28,6 +28,10 @@ class Reviews:
         """Lists every open pause of every run, oldest first. With `brief`, large values are cut short."""
         return [PendingReview(run_id, pause) for run_id, pause in self._store.open_pauses(brief=brief)]
 
+    def preview(self, pause_id: str) -> PauseOpened | None:
+        """Returns a pause for showing only: a very large content is cut short."""
+        return self._store.preview_pause(pause_id)
+
     def find(self, prefix: str) -> PendingReview:
         """Finds the open pause whose id starts with `prefix`.
 

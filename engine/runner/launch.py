@@ -88,6 +88,7 @@ def create_rerun(
     flow: AgentFlow | None = None,
 ) -> tuple[str, AgentFlow]:
     """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
+    store.require_readable(run_id)
     earlier = store.created(run_id)
     flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
     if from_step and not has_step(plan_of(flow), from_step):

@@ -12,9 +12,11 @@ from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreat
 from flowdeck.engine.journal.summary import decode_summary
 from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in
 from flowdeck.engine.store.packing import Packer
-from flowdeck.engine.store.unpacking import Unpacker, UnreadableRunError, Values
+from flowdeck.engine.store.unpacking import Unpacker, UnreadableRunError, Values, run_is_damaged
 
 FORMAT_VERSION = 2
+# The largest value that a preview loads.
+_SHOWN_BYTES = 256 * 1024
 
 
 class RunGoneError(StoreError):
@@ -52,10 +54,14 @@ class Store(ABC):
 
         It refuses a run that this version cannot read, since it cannot tell what the command would do there.
         """
+        self.require_readable(run_id)
+        return self._send(run_id, command)
+
+    def require_readable(self, run_id: str) -> None:
+        """Raises UnreadableRunError if the run has a newer version's event, or a damaged one."""
         if not decode_summary(self.saved_summary(run_id)):
             for position, _ in self.read(run_id, self._readable_to.get(run_id, 0), brief=True):
                 self._readable_to[run_id] = position
-        return self._send(run_id, command)
 
     def read(
         self, run_id: str, after: int = 0, *, brief: bool = False, values: Values | None = None
@@ -81,13 +87,15 @@ class Store(ABC):
         if (row := self._end_row(run_id, last=False)) is None:
             raise RunGoneError(run_id)
         event = Unpacker(run_id, self._blobs, values, brief=brief).event(row[1])
-        assert isinstance(event, RunCreated)
+        if not isinstance(event, RunCreated):
+            raise run_is_damaged(run_id, "its first event is missing")
         return row[0], event
 
-    def last_event(self, run_id: str) -> Event:
+    def last_event(self, run_id: str, *, brief: bool = False) -> Event:
+        """Gives the last event that is not a command. With `brief`, only a very large output is cut short."""
         if (row := self._end_row(run_id, last=True)) is None:
             raise RunGoneError(run_id)
-        return self._unpacker(run_id).event(row[1])
+        return Unpacker(run_id, self._blobs, brief=brief, shown_bytes=_SHOWN_BYTES).event(row[1])
 
     @abstractmethod
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
@@ -113,6 +121,14 @@ class Store(ABC):
             assert isinstance(pause, PauseOpened)
             found.append((run_id, pause, state == "open"))
         return found
+
+    def preview_pause(self, pause_id: str) -> PauseOpened | None:
+        """Gives a brief pause whose message and content are whole, unless they are very large."""
+        for run_id, data, _ in self._pause_rows(pause_id):
+            pause = Unpacker(run_id, self._blobs, brief=True, shown_bytes=_SHOWN_BYTES).event(data)
+            if isinstance(pause, PauseOpened):
+                return pause
+        return None
 
     def put_blob(self, run_id: str, data: bytes) -> str:
         """Stores the bytes and returns their digest. They stay while this run does, or any whose events name it."""

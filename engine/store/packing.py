@@ -1,11 +1,11 @@
 """Moves the large values of an event into blobs.
 
-A packed event is two lines of JSON: the event with a placeholder for each large value, and then the path and the
-blob of each. A blob holds a value in the same way, so a large text is the same blob wherever it is nested.
+A packed event is two lines of JSON: the event with a placeholder for each large value, and then a reference to
+each. A blob holds a value in the same way, so a large text is the same blob wherever it is nested.
 """
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -16,14 +16,19 @@ from flowdeck.engine.store.blobs import Bytes, key_of, keys_named_in
 
 # The size of a value's JSON from which it becomes a blob.
 LARGE = 1024
-PREVIEW_LENGTH = 200
+_PREVIEW_LENGTH = 200
 # Lists show these fields of an event, so their placeholder is the start of their text.
-_PREVIEWED = ("input", "message", "content")
+PREVIEWED = {"RunCreated": ("input",), "PauseOpened": ("message", "content"), "RunStopped": ("output",)}
 _DEEPEST = 12
 _PLACEHOLDERS = {ord("{"): Raw(b"{}"), ord("["): Raw(b"[]"), ord('"'): Raw(b'""')}
 
-Path: TypeAlias = tuple[str | int, ...]
-Reference: TypeAlias = tuple[Path, bytes]
+
+class Reference(NamedTuple):
+    path: tuple[str | int, ...]
+    blob: bytes
+    # The length of the whole value's JSON.
+    size: int
+
 
 _encode = msgspec.json.Encoder().encode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -49,10 +54,11 @@ class Packer:
         if whole or len(event) < LARGE:
             return event
         fields = _decode_object(event)
+        previewed = PREVIEWED.get(msgspec.json.decode(fields["event"]), ())
         references: list[Reference] = []
         for name, value in fields.items():
-            if len(value) >= LARGE and name in _PREVIEWED:
-                references.append(((name,), self._add(_join(*self._split(value, 1)))))
+            if len(value) >= LARGE and name in previewed:
+                references.append(Reference((name,), self._add(_join(*self._split(value, 1))), len(value)))
                 fields[name] = Raw(_encode(_preview(value)))
             elif len(value) >= LARGE:
                 fields[name] = self._replace(value, name, references, 1)
@@ -62,9 +68,9 @@ class Packer:
         """Gives what stands in the value's place, and adds the references that restore it."""
         rest, inner = self._split(value, depth)
         if len(packed := _join(rest, inner)) < LARGE:
-            references += [((key, *path), blob) for path, blob in inner]
+            references += [Reference((key, *path), blob, size) for path, blob, size in inner]
             return rest
-        references.append(((key,), self._add(packed)))
+        references.append(Reference((key,), self._add(packed), len(value)))
         return _PLACEHOLDERS.get(memoryview(value)[0], Raw(b"0"))
 
     def _split(self, value: Raw, depth: int) -> tuple[Raw, list[Reference]]:
@@ -100,5 +106,5 @@ def _join(text: Raw, references: list[Reference]) -> Bytes:
 
 def _preview(value: Raw) -> str:
     if memoryview(value)[0] == ord('"'):
-        return shorten(msgspec.json.decode(value), PREVIEW_LENGTH)
-    return shorten(bytes(memoryview(value)[:LARGE]).decode(errors="ignore"), PREVIEW_LENGTH)
+        return shorten(msgspec.json.decode(value), _PREVIEW_LENGTH)
+    return shorten(bytes(memoryview(value)[:LARGE]).decode(errors="ignore"), _PREVIEW_LENGTH)

@@ -103,7 +103,8 @@ class PostgresStore(Store):
 
     def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None:
         order = "DESC" if last else "ASC"
-        query = f"SELECT position, data FROM flowdeck.events WHERE run = %s ORDER BY position {order} LIMIT 1"
+        query = f"""SELECT position, data FROM flowdeck.events WHERE run = %s AND command IS NULL
+                    ORDER BY position {order} LIMIT 1"""
         return next(iter(self.session.rows(query, self.number(run_id))), None)
 
     def _send(self, run_id: str, command: ev.Command) -> bool:

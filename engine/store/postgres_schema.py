@@ -34,7 +34,7 @@ def prepare(store: "PostgresStore") -> None:
                 raise
             raise migration_failed(error) from None
     elif any(not store.is_leased(run_id) for _, run_id in session.rows(_RUNS_TO_MIGRATE)):
-        # A runner of format 1 held these during the migration. They can be read as they are, so this may fail.
+        # The migration left these for later. They can be read as they are, so this may fail.
         with suppress(StoreError):
             _upgrade(store)
 
@@ -50,9 +50,8 @@ def _upgrade(store: "PostgresStore") -> None:
             session.rows(resources.files(__package__).joinpath(script).read_text())
         # Keeps writers out from the start, as taking their rows one by one could deadlock with them.
         session.rows("LOCK TABLE flowdeck.runs IN EXCLUSIVE MODE")
-        for number, run_id in session.rows(_RUNS_TO_MIGRATE):
-            if not store.is_leased(run_id):
-                _migrate_run(store, number, run_id)
+        for number, run_id in migration.runs_to_migrate(store, session.rows(_RUNS_TO_MIGRATE)):
+            _migrate_run(store, number, run_id)
 
 
 @contextmanager

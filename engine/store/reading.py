@@ -8,7 +8,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.events import Event, Streamed
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.unpacking import Values
+from flowdeck.engine.store.unpacking import Values, run_is_damaged
 
 # Nothing announces streamed text or a runner's death, and an announcement can be lost with its connection.
 _UNANNOUNCED_SECONDS, _AT_REST_SECONDS = 0.25, 2
@@ -53,7 +53,10 @@ class Follower:
         for self.position, event in events:
             if self._brief and type(event) is Streamed:
                 event.text = event.reasoning = ""
-            self.view.apply(event)
+            try:
+                self.view.apply(event)
+            except KeyError as error:
+                raise run_is_damaged(self.view.id, f"an event refers to {error}, which is missing") from error
             if listener:
                 listener(self.view, event)
         return self.position != before

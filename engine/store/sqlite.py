@@ -180,7 +180,7 @@ class SqliteStore(Store):
             self.save_blobs(self._number(run_id), packer)
 
     def _blob_chunks(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
-        query = "SELECT data FROM blob_chunks JOIN chunks ON digest = chunk WHERE blob = ? ORDER BY place"
+        query = "SELECT CAST(data AS BLOB) FROM blob_chunks JOIN chunks ON digest = chunk WHERE blob = ? ORDER BY place"
         for key in keys:
             yield key, [data for (data,) in self._db.rows(query, key)]
 
@@ -191,7 +191,8 @@ class SqliteStore(Store):
             after = page[-1][0]
 
     def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None:
-        query = f"SELECT position, data FROM events WHERE run = ? ORDER BY position {'DESC' if last else 'ASC'} LIMIT 1"
+        order = "DESC" if last else "ASC"
+        query = f"SELECT position, data FROM events WHERE run = ? AND NOT is_command ORDER BY position {order} LIMIT 1"
         return next(iter(self._db.rows(query, self._number(run_id))), None)
 
     def _open_pause_ids(self) -> list[str]:

@@ -61,7 +61,7 @@ def prepare(store: "SqliteStore", db: Database) -> None:
                 raise
             raise migration_failed(error) from error
     elif any(not store.is_leased(run_id) for _, run_id in db.rows(_RUNS_TO_MIGRATE)):
-        # A runner of format 1 held these during the migration. They can be read as they are, so this may fail.
+        # The migration left these for later. They can be read as they are, so this may fail.
         with suppress(StoreError):
             _upgrade(store, db)
     db.rows("PRAGMA synchronous = NORMAL")
@@ -82,8 +82,8 @@ def _upgrade(store: "SqliteStore", db: Database) -> None:
             for statements in (_FORMAT_1, _FORMAT_2)[db.value("PRAGMA user_version") :]:
                 for statement in statements:
                     db.execute(statement)
-            runs = [(number, run_id) for number, run_id in db.rows(_RUNS_TO_MIGRATE) if not store.is_leased(run_id)]
-            for number, run_id in runs:
+            runs = db.rows(_RUNS_TO_MIGRATE)
+            for number, run_id in migration.runs_to_migrate(store, runs):
                 _migrate_run(store, db, number, run_id)
         db.rows(f"PRAGMA secure_delete = {zeroing}")
         if runs:

@@ -11,7 +11,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import Event, decode_event
 from flowdeck.engine.journal.result import UnreadableStatus
-from flowdeck.engine.store.packing import LARGE, Packer, Reference, is_packed, split_packed
+from flowdeck.engine.store.packing import LARGE, PREVIEWED, Packer, Reference, is_packed, split_packed
 
 # Large values that have been read, by their blob's key. Events that are read with the same one share each value.
 Values: TypeAlias = dict[bytes, Data]
@@ -21,6 +21,7 @@ FetchBlobs: TypeAlias = Callable[[Collection[bytes]], Iterable[tuple[bytes, byte
 _ROWS_A_FETCH = 64
 # Even a brief event has these fields whole: they give a run its shape, or say what went wrong.
 _STRUCTURE = ("plan", "address", "id", "name", "warnings", "error", "text")
+_SHOWN = {field for fields in PREVIEWED.values() for field in fields}
 _UNKNOWN_NAME = re.compile(r"Invalid (?:enum )?value '([\w.-]{1,80})'")
 _DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, LookupError, TypeError)
 
@@ -33,11 +34,22 @@ class UnreadableRunError(StoreError):
         self.status = status
 
 
-class Unpacker:
-    """Reads the rows of one run. A `brief` event has a placeholder or a preview for each large value."""
+def run_is_damaged(run_id: str, reason: str) -> UnreadableRunError:
+    message = f"The run {run_id} cannot be read: {reason}. It is damaged, and has been left as it is."
+    return UnreadableRunError("damaged", message)
 
-    def __init__(self, run_id: str, fetch: FetchBlobs, values: Values | None = None, *, brief: bool = False) -> None:
-        self._run_id, self._fetch, self._brief = run_id, fetch, brief
+
+class Unpacker:
+    """Reads the rows of one run.
+
+    A `brief` event has a placeholder or a preview for each large value. Where it would have a preview, it has the
+    whole value if that is no larger than `shown_bytes`.
+    """
+
+    def __init__(
+        self, run_id: str, fetch: FetchBlobs, values: Values | None = None, *, brief: bool = False, shown_bytes: int = 0
+    ) -> None:
+        self._run_id, self._fetch, self._brief, self._shown_bytes = run_id, fetch, brief, shown_bytes
         self._values = {} if values is None else values
 
     def events(self, rows: Sequence[tuple[int, bytes]]) -> Iterator[tuple[int, Event]]:
@@ -78,11 +90,18 @@ class Unpacker:
         if not is_packed(packed := packer.pack(data)):
             event: Event = decode_event(data)
             return event
-        unpacker = Unpacker(self._run_id, lambda keys: [(key, bytes(packer.blobs[key])) for key in keys], brief=True)
-        return unpacker.event(packed)
+
+        def fetch(keys: Collection[bytes]) -> list[tuple[bytes, bytes]]:
+            return [(key, bytes(packer.blobs[key])) for key in keys]
+
+        return Unpacker(self._run_id, fetch, brief=True, shown_bytes=self._shown_bytes).event(packed)
 
     def _wanted(self, references: list[Reference]) -> list[Reference]:
-        return [(path, key) for path, key in references if path[0] in _STRUCTURE] if self._brief else references
+        return [reference for reference in references if not self._brief or self._stays_in_brief(reference)]
+
+    def _stays_in_brief(self, reference: Reference) -> bool:
+        field = reference.path[0]
+        return field in _STRUCTURE or (field in _SHOWN and reference.size <= self._shown_bytes)
 
     def _restore_event(self, text: bytes, references: list[Reference]) -> Event:
         event: Event = msgspec.convert(self._restore(text, references), Event)
@@ -91,7 +110,7 @@ class Unpacker:
     def _restore(self, text: bytes, references: list[Reference]) -> Data:
         self._load(references)
         whole = msgspec.json.decode(text)
-        for (*above, last), key in references:
+        for (*above, last), key, _ in references:
             if key not in self._values:
                 raise LookupError("a large value is missing or has changed")
             container = whole
@@ -101,7 +120,7 @@ class Unpacker:
         return whole
 
     def _load(self, references: list[Reference]) -> None:
-        if missing := {key for _, key in references if key not in self._values}:
+        if missing := {key for _, key, _ in references if key not in self._values}:
             for key, data in self._fetch(missing):
                 if key not in self._values:
                     self._values[key] = self._restore(*split_packed(data))
@@ -114,9 +133,7 @@ class Unpacker:
                 f"The run {self._run_id} was written by a newer version of Flowdeck (this one does not know "
                 f"{unknown[1]!r}). Upgrade Flowdeck to open it.",
             )
-        return UnreadableRunError(
-            "damaged", f"The run {self._run_id} cannot be read: {error}. It is damaged, and has been left as it is."
-        )
+        return run_is_damaged(self._run_id, str(error))
 
 
 def _is_json(text: bytes) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 # The caller's stdout, which `reserve_stdout` moves out of reach of user code.
 _results = _STDOUT
+_WRITTEN_AT_ONCE = 64 * 1024
 
 
 def plug_closed_streams() -> None:
@@ -79,13 +80,30 @@ def write_json(value: Data) -> None:
 
 def write_json_list(values: Iterable[Data]) -> None:
     """Writes what `write_json` would for the list, but holds only one of its values at a time."""
-    opening, separator, closing = ("[\n  ", ",\n  ", "\n]") if os.isatty(_results) else ("[", ", ", "]")
+    is_terminal = os.isatty(_results)
+    opening, separator, closing = ("[\n  ", ",\n  ", "\n]") if is_terminal else ("[", ", ", "]")
     before = opening
     for value in values:
+        pieces = [_json(value).replace("\n", "\n  ")] if is_terminal else _json_pieces(value, levels=2)
+        for piece in pieces:
+            before += piece
+            if len(before) > _WRITTEN_AT_ONCE:
+                _write_result(before)
+                before = ""
         _write_result(before)
-        _write_result(_json(value).replace("\n", "\n  "))
         before = separator
     write_data("[]" if before == opening else closing)
+
+
+def _json_pieces(value: Data, levels: int) -> Iterator[str]:
+    """Yields an object field by field, since one large output may stand in several fields."""
+    if not (levels and value and isinstance(value, dict)):
+        yield _json(value)
+        return
+    for number, (key, field) in enumerate(value.items()):
+        yield (", " if number else "{") + _json(key) + ": "
+        yield from _json_pieces(field, levels - 1)
+    yield "}"
 
 
 def _json(value: Data) -> str:

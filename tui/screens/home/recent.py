@@ -34,8 +34,8 @@ class RecentRuns:
         self._client = client
         self._listing = client.history.listing()
         self._older_run = lru_cache(maxsize=4 * MOST_RUNS)(client.history.summary)
-        self._output = lru_cache(maxsize=1)(lambda run_id: client.history.result(run_id).output)
-        self._pause = lru_cache(maxsize=1)(lambda pause_id: client.reviews.find(pause_id).pause)
+        self._output = lru_cache(maxsize=1)(client.history.preview_output)
+        self._pause = lru_cache(maxsize=1)(client.reviews.preview)
 
     def look(self) -> tuple[list[RunSummary], list[Waiting]]:
         """Lists runs newest first, and pauses oldest first."""
@@ -52,7 +52,7 @@ class RecentRuns:
 
     def whole_pause(self, waiting: Waiting) -> PauseOpened:
         with suppress(FlowdeckError):
-            return self._pause(waiting.pause.id)
+            return self._pause(waiting.pause.id) or waiting.pause
         return waiting.pause
 
 
