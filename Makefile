@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Without cached bytecode, every process that the tests start would compile LiteLLM and Textual again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-live test-cluster test-mcp screenshots bench soak
+.PHONY: run test lint format test-live test-cluster test-peers test-mcp screenshots bench soak
 
 run: .venv/installed
 	$(BIN)/flowdeck demo
@@ -36,6 +36,9 @@ test-mcp: .venv/dev-installed
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$servers/python" && \
 	$(BIN)/uv pip install --quiet --python "$$servers/python" mcp-server-git && \
 	MCP_SERVERS="$$servers" $(BIN)/pytest -q -m mcp tests/engine/tools/test_public_servers.py
+
+test-peers: .venv/dev-installed .venv/peers/installed
+	$(BIN)/pytest -q -m peers tests/peers
 
 screenshots: .venv/dev-installed
 	$(BIN)/python -m scripts.screenshots
