@@ -30,7 +30,7 @@ class _Member(AgnoRunnable):
         return Workflow(name=self.name, steps=[self])
 
 
-class Agent(_Member, engine.Agent):  # type: ignore[misc]
+class Agent(_Member, engine.Agent):
     _state: dict[str, Any] = {}
     _output_schema: Any = None
 
@@ -43,7 +43,7 @@ class Agent(_Member, engine.Agent):  # type: ignore[misc]
         self._output_schema = schema
 
 
-class Team(_Member, engine.Team):  # type: ignore[misc]
+class Team(_Member, engine.Team):
     _state: dict[str, Any] = {}
     _output_schema: Any = None
 
@@ -51,7 +51,8 @@ class Team(_Member, engine.Team):  # type: ignore[misc]
         schema = given.pop("output_schema", None)
         if any(getattr(member, "_output_schema", None) for member in members):
             raise UnsupportedArgumentError("A member's output_schema is not supported. Give it to the Team.")
-        fields = _shared_fields(given) | {"leader": engine.Agent(**_speaker_fields(given))}
+        fields = _shared_fields(given)
+        fields["leader"] = engine.Agent(**_speaker_fields(given))
         fields |= take(given, ("determine_input_for_members", "share_member_interactions", "respond_directly"))
         fields |= take(given, ("mode", "max_delegations", "max_workers"))
         if given.pop("delegate_to_all_members", False):

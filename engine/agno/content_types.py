@@ -26,7 +26,7 @@ def typed(data: Any, name: str) -> Any:
     if not name or not isinstance(data, dict):
         return data
     if name not in _classes:
-        _classes.update({name: kind for kind in _subclasses(BaseModel) if _name_of(kind) == name})
+        _classes.update((name, kind) for kind in _subclasses(BaseModel) if _name_of(kind) == name)
     if name not in _classes:
         raise UsageError(f"The class {name} of an earlier output is not defined. Define it at the top of its file.")
     return _classes[name].model_validate(data, strict=False, by_alias=True, by_name=True)

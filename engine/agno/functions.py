@@ -57,15 +57,14 @@ def adapt(frame: Frame) -> Frame:
     if run not in _outputs:
         _outputs[run] = Outputs(run.flow, run.view)
     outputs, scope = _outputs[run], Scope(frame.scope)
-    run_input = _outermost(scope).input
     if frame.plan.kind in ("agent", "team"):
-        scope.input, scope.previous = outputs.message_for(node, run_input)[0], None
+        scope.input, scope.previous = outputs.message_for(node)[0], None
         return replace(frame, scope=scope)
     last = next(outputs.before(node), StepOutput())
     if frame.plan.kind == "function":
         last = last.innermost()
     scope.previous = last.content
-    scope.input, input_type = outputs.input_at(node, run_input)
+    scope.input, input_type = outputs.input_at(node)
     place = _Place(
         input_type=scope.get(INPUT_TYPE, "") if input_type is None else input_type,
         previous_type=last.content_type,
@@ -78,12 +77,6 @@ def adapt(frame: Frame) -> Frame:
 
     scope.local = _Locals({_PLACE: place, _OUTPUTS: gather})
     return replace(frame, scope=scope)
-
-
-def _outermost(scope: Scope) -> Scope:
-    while scope.parent is not None:
-        scope = scope.parent
-    return scope
 
 
 def _reported_failure(node: Node) -> str | None:

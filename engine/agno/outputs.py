@@ -48,16 +48,16 @@ class Outputs:
             if inner.parent.kind == "include":
                 return
 
-    def input_at(self, node: Node, run_input: Any) -> tuple[Any, str | None]:
+    def input_at(self, node: Node) -> tuple[Any, str | None]:
         """The input of the workflow that the node is in. For a nested one, also its content type."""
         nested = next((above for above in node.lineage() if above.kind == "include" and above is not node), None)
-        return (run_input, None) if nested is None else self.message_for(nested, run_input)
+        return (self._view.created.input, None) if nested is None else self.message_for(nested)
 
-    def message_for(self, node: Node, run_input: Any) -> tuple[Any, str | None]:
+    def message_for(self, node: Node) -> tuple[Any, str | None]:
         """What an agent, a team or a nested workflow is given: the output before it, or else the input."""
         last = next(self.before(node), None)
         content, content_type = _message(last) if last else (None, "")
-        return (content, content_type) if content else self.input_at(node, run_input)
+        return (content, content_type) if content else self.input_at(node)
 
     def of(self, node: Node) -> StepOutput:
         step = self._step(node)
@@ -78,9 +78,9 @@ class Outputs:
         assert node.ended
         name = step.output_name
         if node.state == "failed":
-            content = f"Step {name} failed but skipped"
-            return StepOutput(name, step_type="Step", content=content, success=False, error=node.error)
-        content = node.ended.output
+            notice = f"Step {name} failed but skipped"
+            return StepOutput(name, step_type="Step", content=notice, success=False, error=node.error)
+        content: Any = node.ended.output
         for edit in self._view.edits[node.edits :]:
             if edit.name in node.ended.stored_as:
                 content = edit.value

@@ -36,7 +36,8 @@ class Step(engine.Step):
     ) -> None:
         if [agent, team, executor, workflow].count(None) != 3:
             raise ValueError(f"The Step {name!r} needs exactly one of agent=, team=, executor= and workflow=.")
-        keys = {"on_error": "skip" if skip_on_failure else "fail", "retry_delay": 0} | take(more, _OWN_KEYS)
+        keys: dict[str, Any] = {"on_error": "skip" if skip_on_failure else "fail", "retry_delay": 0}
+        keys |= take(more, _OWN_KEYS)
         refuse_rest("Step", more)
         if max_retries is None:
             # A model call has retries of its own.
@@ -44,7 +45,7 @@ class Step(engine.Step):
         keys["max_retries"] = max_retries
         if executor is not None:
             name = name or getattr(executor, "__name__", "")
-            work = {"executor": functions.executor(executor)}
+            work: dict[str, Any] = {"executor": functions.executor(executor)}
         else:
             schema = getattr(agent or team, "_output_schema", None)
             work = {"agent": agent, "team": team, "action": "{{input}}", "output_json": schema}

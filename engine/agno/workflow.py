@@ -11,7 +11,7 @@ from flowdeck.engine.execution.frame import Dialect, Frame
 from flowdeck.engine.flow.flow import AgentFlow
 
 
-class Workflow(AgnoRunnable, AgentFlow, Dialect):  # type: ignore[misc]
+class Workflow(AgnoRunnable, AgentFlow, Dialect):
     _state: dict[str, Any] = {}
 
     def __init__(

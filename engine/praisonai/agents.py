@@ -50,7 +50,7 @@ def read_model(llm: Any, **settings: Any) -> Any:
     return fields | {"options": fields.get("options", {}) | given}
 
 
-class Agent(_Replying, agents.Agent):  # type: ignore[misc]
+class Agent(_Replying, agents.Agent):
     def __init__(
         self,
         name: str | None = None,
@@ -67,7 +67,7 @@ class Agent(_Replying, agents.Agent):  # type: ignore[misc]
         super().__init__(llm=read_model(model or llm, **settings), **own_fields("Agent", agents.Agent, more))
 
 
-class AgentTeam(_Replying, steps.AgentTeam):  # type: ignore[misc]
+class AgentTeam(_Replying, steps.AgentTeam):
     # What belongs to the flow around the tasks.
     _flow_fields: dict[str, Any] = {}
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 from msgspec import UNSET
 
 from flowdeck.engine.api.peers import RunError, steps_by_key, view_of
-from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.steps import BaseStep, Loop, Parallel
 from flowdeck.engine.base.data import as_text
 from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.steps import BaseStep, Loop, Parallel
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.result import RunResult
 

@@ -4,7 +4,19 @@ import asyncio
 
 from pydantic import BaseModel
 
-from flowdeck.engine.agno import Agent, Condition, Loop, Parallel, Router, Step, StepInput, StepOutput, Steps, Team, Workflow
+from flowdeck.engine.agno import (
+    Agent,
+    Condition,
+    Loop,
+    Parallel,
+    Router,
+    Step,
+    StepInput,
+    StepOutput,
+    Steps,
+    Team,
+    Workflow,
+)
 from tests.peers.programs import gives
 
 MODEL = "openai-chat:gpt-4o"
@@ -15,7 +27,9 @@ class Verdict(BaseModel):
 
 
 def says(name, content=None, **options):
-    return Step(name=name, executor=lambda _: StepOutput(content=name.upper() if content is None else content, **options))
+    return Step(
+        name=name, executor=lambda _: StepOutput(content=name.upper() if content is None else content, **options)
+    )
 
 
 def adds(name):
@@ -61,7 +75,13 @@ def empty_and_typed_contents():
 @gives([{"topic": "tides"}, '{\n  "topic": "tides"\n}', {"user": 7}, None, {}])
 def input_and_additional_data():
     def read(it):
-        return [it.input, it.get_input_as_string(), it.additional_data, it.previous_step_content, {**it.previous_step_outputs}]
+        return [
+            it.input,
+            it.get_input_as_string(),
+            it.additional_data,
+            it.previous_step_content,
+            {**it.previous_step_outputs},
+        ]
 
     return Workflow(steps=[reads(read)]).run({"topic": "tides"}, additional_data={"user": 7}).content
 
@@ -85,7 +105,9 @@ def earlier_outputs():
     return content(says("a"), says("b"), reads(read))
 
 
-@gives([["a", "A"], ["group", "Steps group completed with 2 results", [["b", "A+b"], ["c", "A+b+c"]]], ["d", "A+b+c+d"]])
+@gives(
+    [["a", "A"], ["group", "Steps group completed with 2 results", [["b", "A+b"], ["c", "A+b+c"]]], ["d", "A+b+c+d"]]
+)
 def steps_container():
     flow = Workflow(steps=[says("a"), Steps(name="group", steps=[adds("b"), adds("c")]), adds("d")])
     return list(map(tree, flow.run("in").step_results))

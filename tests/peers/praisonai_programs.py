@@ -3,7 +3,29 @@
 import asyncio
 from pathlib import Path
 
-from flowdeck.engine.praisonai import Agent, AgentFlow, AgentTeam, If, Include, Loop, Parallel, Pipeline, Repeat, Route, StepResult, Task, Workflow, WorkflowContext, WorkflowStepError, YAMLWorkflowParser, loop, parallel, repeat, route, when
+from flowdeck.engine.praisonai import (
+    Agent,
+    AgentFlow,
+    AgentTeam,
+    If,
+    Include,
+    Loop,
+    Parallel,
+    Pipeline,
+    Repeat,
+    Route,
+    StepResult,
+    Task,
+    Workflow,
+    WorkflowContext,
+    WorkflowStepError,
+    YAMLWorkflowParser,
+    loop,
+    parallel,
+    repeat,
+    route,
+    when,
+)
 from tests.peers.programs import gives
 
 YAML = """
@@ -54,7 +76,14 @@ def chain():
 
     result = Pipeline(steps=[first, adds("b")]).run("in")
     variables = [result["variables"][name] for name in ("first_output", "input")]
-    return result["output"], result["status"], *variables, isinstance(result, dict), "error" in result, result["steps"][1]
+    return (
+        result["output"],
+        result["status"],
+        *variables,
+        isinstance(result, dict),
+        "error" in result,
+        result["steps"][1],
+    )
 
 
 @gives([True, "3", "None", "{'a': 1}", "None+b", "None+b", "5+b", "''"])
@@ -124,7 +153,9 @@ def failure_policies():
 @gives([["failed", True, "failed", 1], ["failed", True, "completed", 2]])
 def failed_steps():
     results = [Workflow(steps=[broken(on_error=it), says("after")]).start("in") for it in ("stop", "continue")]
-    return [(it["status"], "division by zero" in it["error"], it["steps"][-1]["status"], len(it["steps"])) for it in results]
+    return [
+        (it["status"], "division by zero" in it["error"], it["steps"][-1]["status"], len(it["steps"])) for it in results
+    ]
 
 
 @gives(["0:x\n1:y", ["0:x", "1:y"], [["loop_0", "0:x"], ["loop_1", "1:y"]], "x+a\ny+a", "", "S+a\nS+a+a", "failed"])
@@ -148,7 +179,9 @@ def loops_over_files():
     Path("people.csv").write_text("name,age\nAnn,3\nBo,4\n")
     Path("lines.txt").write_text("one\n\ntwo\n")
     person = lambda ctx: f"{ctx.variables['item']['name']} {ctx.variables['item.age']}"  # noqa: E731
-    return output(Loop(person, from_csv="people.csv")), output(Loop(lambda ctx: ctx.variables["item"], from_file="lines.txt"))
+    return output(Loop(person, from_csv="people.csv")), output(
+        Loop(lambda ctx: ctx.variables["item"], from_file="lines.txt")
+    )
 
 
 @gives(["None+a+a", 2, [["a_0", "None+a"], ["a_1", "None+a+a"]], "None+a+b+a+b"])
@@ -181,7 +214,9 @@ def task_conditions():
     task = Task(name="t", description="Decide", when="{{score}} > 80", then_task="yes", else_task="no")
     plain = Task(description="Work")
     deciding = Task(description="Decide", task_type="decision", condition={"ok": ["next"]})
-    asked = [ask(context) for context in ({"score": 90}, {"score": 1}) for ask in (task.evaluate_when, task.get_next_task)]
+    asked = [
+        ask(context) for context in ({"score": 90}, {"score": 1}) for ask in (task.evaluate_when, task.get_next_task)
+    ]
     return *asked, plain.evaluate_when({}), plain.get_next_task({}), deciding.condition, plain.condition
 
 
@@ -193,7 +228,9 @@ def async_runs():
 
 @gives(["<hello>", "<<in>>", "<Say A>", True])
 def agents():
-    team = AgentTeam(agents=[(agent := echo())], tasks=[Task(description="the task", expected_output="it", agent=agent)])
+    team = AgentTeam(
+        agents=[(agent := echo())], tasks=[Task(description="the task", expected_output="it", agent=agent)]
+    )
     return (
         echo().chat("hello"),
         output(echo("one"), echo("two")),
