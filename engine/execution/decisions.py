@@ -7,15 +7,9 @@ from flowdeck.engine.base.context import WorkflowContext
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
-from flowdeck.engine.flow.base import CODE_REFERENCE, code_name
+from flowdeck.engine.flow.base import code_name, is_code
 from flowdeck.engine.language import near_misses
-from flowdeck.engine.language.conditions import ConditionProtocol, ExpressionCondition, judge
-
-
-def is_code(condition: Any) -> bool:
-    if isinstance(condition, str):
-        return CODE_REFERENCE.fullmatch(condition) is not None
-    return not isinstance(condition, ExpressionCondition)
+from flowdeck.engine.language.conditions import ConditionProtocol, judge
 
 
 async def decide(

@@ -9,25 +9,28 @@ from flowdeck.engine.agents.structured import Labels
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.decisions import decide, is_code, method_of
+from flowdeck.engine.execution.decisions import decide, method_of
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.execution.pauses import Question, ask
-from flowdeck.engine.flow.base import code_name
+from flowdeck.engine.flow.base import code_name, is_code
 from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import RoutingConditionProtocol
 from flowdeck.engine.language.keywords import pick_key
 from flowdeck.engine.steps.control import run_group
+from flowdeck.engine.steps.handlers import handles
 
 
+@handles(If)
 async def run_if(step: If, frame: Frame) -> StepResult:
     holds = await decide(frame, step.condition, branches=("then", "else"))
     await _run_branches(step, frame, ["then" if holds else "else"])
     return StepResult(UNSET)
 
 
+@handles(Route)
 async def run_route(step: Route, frame: Frame) -> StepResult:
     names = {key: plan.name for key, plan in zip(step.routes, frame.plan.children, strict=True)}
     # A function's, a model's and a person's choice are replayed from their own records.

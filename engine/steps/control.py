@@ -10,9 +10,11 @@ from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.steps import BaseStep, Set, Steps, Stop
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.interpreter import run_steps, stop_reusing_if_named
 
 
+@handles(Set)
 async def run_set(step: Set, frame: Frame) -> StepResult:
     values: dict[str, Data] = {}
     # Each value sees those before it.
@@ -25,6 +27,7 @@ async def run_set(step: Set, frame: Frame) -> StepResult:
     return StepResult(variables.pop("previous_output", UNSET), variables)
 
 
+@handles(Stop)
 async def run_stop(step: Stop, frame: Frame) -> StepResult:
     message = frame.fill(step.message)
     frame.note("stop", message, status=step.status)
@@ -33,6 +36,7 @@ async def run_stop(step: Stop, frame: Frame) -> StepResult:
     raise RunEnded(step.status, message or f"stopped at {frame.address}")
 
 
+@handles(Steps)
 async def run_sequence(step: Steps, frame: Frame) -> StepResult:
     await run_steps(step.steps, frame)
     return StepResult(UNSET)

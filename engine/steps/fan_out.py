@@ -9,21 +9,23 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Strand
 from flowdeck.engine.flow.steps import FailurePolicy, Parallel
-from flowdeck.engine.steps.interpreter import run_step
+from flowdeck.engine.steps.handlers import handles
+from flowdeck.engine.steps.interpreter import StepEnd, run_step
 
 BRANCH_SEPARATOR = "\n---\n"
 _FAILURES_NAMED = 5
 
 # Runs one branch in the scope that it is given, and says whether it gave an output.
-Branch = Callable[[int, Scope, Strand], Awaitable[bool | None]]
+Branch = Callable[[int, Scope, Strand], Awaitable[bool]]
 
 
+@handles(Parallel)
 async def run_parallel(step: Parallel, frame: Frame) -> StepResult:
-    async def branch(index: int, scope: Scope, strand: Strand) -> bool | None:
+    async def branch(index: int, scope: Scope, strand: Strand) -> bool:
         plan = frame.plan.children[index]
         inner = frame.at(plan.name, plan, scope)
         inner.strand, inner.first = strand, True
-        return await run_step(step.steps[index], inner)
+        return await run_step(step.steps[index], inner) is StepEnd.RAN
 
     outputs = await run_branches(frame, len(step.steps), branch, step.on_failure, step.max_workers)
     return StepResult(join_outputs(outputs, BRANCH_SEPARATOR), {"parallel_outputs": outputs})

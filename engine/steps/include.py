@@ -11,6 +11,7 @@ from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow, Include
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.interpreter import run_steps
 
 
@@ -18,6 +19,7 @@ def inheriting(child: AgentFlow, parent: AgentFlow) -> AgentFlow:
     return child.model_copy(update={"model": child.model or parent.model, "strict": child.strict or parent.strict})
 
 
+@handles(Include)
 async def run_include(step: Include, frame: Frame) -> StepResult:
     scope, child = frame.scope, step.workflow
     given = frame.value(to_data(step.input))

@@ -1,10 +1,8 @@
-"""The one interpreter: everything that the keys common to all steps mean."""
+"""The one interpreter. It carries out the keys that all steps share, and leaves the rest to each kind's handler."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from enum import Enum, auto
 
 from msgspec import UNSET
 
@@ -22,9 +20,18 @@ from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal.events import AttemptFailed, Retried
 from flowdeck.engine.steps.common_keys import calls_a_model, preview, schema_of, steps_in
+from flowdeck.engine.steps.handlers import handlers
 from flowdeck.engine.steps.output_file import write_output
 
 _LONGEST_RETRY_DELAY = 60
+
+
+class StepEnd(Enum):
+    RAN = auto()
+    # Its condition was false, or it failed under `on_error: skip`.
+    SKIPPED = auto()
+    # A person said no.
+    REJECTED = auto()
 
 
 async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
@@ -39,15 +46,15 @@ async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
             if steps[index + 1].condition is None:
                 # The review writes the file, once the output is approved.
                 step = step.model_copy(update={"output_file": ""})
-        done = await run_step(step, inner)
-        if done is None and step.kind in ("approve", "ask"):
+        end = await run_step(step, inner)
+        if end is StepEnd.REJECTED and step.kind in ("approve", "ask"):
             return
-        if not done:
+        if end is not StepEnd.RAN:
             preceding = None
 
 
-async def run_step(step: BaseStep, frame: Frame) -> bool | None:
-    """True if it ran, False if it was skipped, None if a person said no. Only a step that ran changes the scope."""
+async def run_step(step: BaseStep, frame: Frame) -> StepEnd:
+    """Runs one step with all its common keys. Only a step that ran changes the scope."""
     run, outer = frame.run, frame.scope
     run.fail_if_strict()
     if run.should_yield:
@@ -62,7 +69,7 @@ async def run_step(step: BaseStep, frame: Frame) -> bool | None:
         replay_failure(frame)
         if step.condition is not None and step.kind != "if" and not await decide(frame, step.condition):
             frame.end("skipped")
-            return False
+            return StepEnd.SKIPPED
         result = await _gated(step, frame, outer)
     except BaseException as ending:
         return _end_early(step, frame, outer, ending)
@@ -76,7 +83,7 @@ async def run_step(step: BaseStep, frame: Frame) -> bool | None:
     _store(step, frame, outer, result)
     if result.stop:
         raise RunEnded("completed")
-    return True
+    return StepEnd.RAN
 
 
 async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
@@ -87,7 +94,7 @@ async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult
         error = node.failure
         if error is None:
             try:
-                return await (_timed(step, frame) if step.timeout else _handlers()[step.kind](step, frame))
+                return await (_timed(step, frame) if step.timeout else handlers()[step.kind](step, frame))
             except StepFailed as failure:
                 if node.retries_used >= step.max_retries and step.on_error != "pause":
                     raise
@@ -103,7 +110,7 @@ async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult
 
 
 def stop_reusing_if_named(frame: Frame) -> None:
-    """For a rerun's `--from`, which may name a step, a branch, an item or a round."""
+    """Ends a rerun's reuse if `--from` names this step, branch, item or round."""
     if frame.run.options.rerun_from in (frame.plan.name, frame.plan.key, frame.address):
         frame.scope.fresh = True
 
@@ -144,7 +151,7 @@ async def _timed(step: BaseStep, frame: Frame) -> StepResult:
     strand = frame.strand
     try:
         async with time_limit(strand, step.timeout) as frame.strand:
-            return await _handlers()[step.kind](step, frame)
+            return await handlers()[step.kind](step, frame)
     except TimeoutError:
         raise frame.fail(f"timed out after {step.timeout:g} s") from None
     finally:
@@ -152,7 +159,7 @@ async def _timed(step: BaseStep, frame: Frame) -> StepResult:
 
 
 async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepResult | None:
-    """The output that a person supplied, or None to try again."""
+    """Asks a person what to do. Returns the output that they supply, or None to try again."""
     if frame.node.failure is None:
         frame.run.emit(AttemptFailed(address=frame.address, error=error))
     question = Question(
@@ -179,65 +186,37 @@ async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepRe
 
 
 def _store(step: BaseStep, frame: Frame, outer: Scope, result: StepResult) -> None:
-    inner = frame.scope
-    names = [name for name in step.output_variables if name not in result.variables]
-    output = inner.previous if result.output is UNSET else result.output
-    unchanged = output is outer.previous and result.output is UNSET
+    """Merges what the step did into the outer scope, and ends its node."""
+    inner, output, variables = frame.scope, result.output, result.variables
+    names = step.output_variables
+    if variables:
+        names = [name for name in names if name not in variables]
     outer.merge(inner)
+    if output is UNSET:
+        # The last output passes through, and is journaled again only if it is new here or gets a name.
+        output = inner.previous
+        recorded = output if names or output is not outer.previous else UNSET
+        outer.previous_names = [*names, *inner.previous_names]
+        outer.has_output |= inner.has_output
+    else:
+        recorded, outer.previous_names, outer.has_output = output, names, True
     outer.previous = output
-    outer.previous_names = [*names, *inner.previous_names] if result.output is UNSET else names
-    outer.has_output |= inner.has_output or result.output is not UNSET
-    if names or result.variables:
-        outer.write(dict.fromkeys(names, output) | result.variables, inner.defaults.difference(names))
-    frame.end(output=UNSET if unchanged and not names else output, stored_as=names, variables=result.variables)
+    if names or variables:
+        outer.write(dict.fromkeys(names, output) | variables, inner.defaults.difference(names))
+    frame.end(output=recorded, stored_as=names, variables=variables)
 
 
-def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException) -> bool | None:
+def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException) -> StepEnd:
     skips = isinstance(ending, StepFailed) and step.on_error == "skip"
     record_ending(frame, ending, handled=skips)
     if skips:
         remedy = "`flowdeck rerun` tries it again; to have it fail the run, take out `on_error: skip`"
         frame.run.warn(f"Skipped after a failure ({remedy}): {ending}", frame.address, topic="skipped")
-        return False
+        return StepEnd.SKIPPED
     if isinstance(ending, Rejected) and ending.address == frame.address:
         frame.run.warn(f"{frame.address}: {ending}", frame.address, topic="rejected")
-        return None
+        return StepEnd.REJECTED
     if isinstance(ending, RunEnded) and ending.status == "completed":
         outer.merge(frame.scope)
         outer.previous = frame.scope.previous
     raise ending
-
-
-@cache
-def _handlers() -> dict[str, Callable[[Any, Frame], Awaitable[StepResult]]]:
-    """Imported late, since containers call back into this module."""
-    from flowdeck.engine.steps import (
-        branching,
-        control as simple,
-        fan_out,
-        include,
-        loop,
-        pause_steps as people,
-        repeat,
-        shell,
-        task_graph as tasks,
-        worker_steps as work,
-    )
-
-    return {
-        "step": work.run_work,
-        "shell": shell.run_shell,
-        "set": simple.run_set,
-        "stop": simple.run_stop,
-        "steps": simple.run_sequence,
-        "if": branching.run_if,
-        "route": branching.run_route,
-        "parallel": fan_out.run_parallel,
-        "loop": loop.run_loop,
-        "repeat": repeat.run_repeat,
-        "include": include.run_include,
-        "tasks": tasks.run_tasks,
-        "review": people.run_review,
-        "approve": people.run_approve,
-        "ask": people.run_ask,
-    }

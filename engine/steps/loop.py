@@ -12,6 +12,7 @@ from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.common_keys import steps_in
 from flowdeck.engine.steps.control import run_group
 from flowdeck.engine.steps.fan_out import join_outputs, run_branches
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.item_lists import items_in_text
 from flowdeck.engine.steps.loop_files import read_items
 from flowdeck.engine.steps.output_file import warn_of_shared_files
@@ -19,6 +20,7 @@ from flowdeck.engine.steps.prompts import CURRENT_ITEM
 from flowdeck.engine.steps.tables import Record
 
 
+@handles(Loop)
 async def run_loop(step: Loop, frame: Frame) -> StepResult:
     items = await _items(step, frame)
     frame.note("size", total=len(items), width=step.max_workers if step.parallel else 1)

@@ -9,10 +9,12 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.steps import Approve, Ask, Review
 from flowdeck.engine.steps.common_keys import calls_a_model, schema_of
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.interpreter import run_attempts
 from flowdeck.engine.steps.output_file import write_output
 
 
+@handles(Review)
 async def run_review(step: Review, frame: Frame) -> StepResult:
     """Reviews the step before it as if written on that step, whose variables and file follow what is approved."""
     names = list(frame.scope.previous_names)
@@ -50,6 +52,7 @@ async def run_review(step: Review, frame: Frame) -> StepResult:
     return StepResult(UNSET, dict.fromkeys(names, frame.scope.previous) | result.variables)
 
 
+@handles(Approve)
 async def run_approve(step: Approve, frame: Frame) -> StepResult:
     if await approvals.applies(frame, step.gate, "confirm"):
         question = _question(step, frame)
@@ -66,6 +69,7 @@ async def run_approve(step: Approve, frame: Frame) -> StepResult:
     return StepResult(UNSET)
 
 
+@handles(Ask)
 async def run_ask(step: Ask, frame: Frame) -> StepResult:
     fields = {name: field.form_field() for name, field in step.fields.items()}
     for field in fields.values():

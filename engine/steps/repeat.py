@@ -7,17 +7,20 @@ from msgspec import UNSET
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import as_text
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.decisions import decide, is_code
+from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
+from flowdeck.engine.flow.base import is_code
 from flowdeck.engine.flow.steps import Repeat
 from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.keywords import find_keyword
 from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.control import run_group
+from flowdeck.engine.steps.handlers import handles
 
 
+@handles(Repeat)
 async def run_repeat(step: Repeat, frame: Frame) -> StepResult:
     frame.note("size", most=step.max_iterations)
     scope, feedback, earlier = frame.scope, frame.feedback, None

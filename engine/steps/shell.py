@@ -8,6 +8,7 @@ from flowdeck.engine.execution.processes import CommandError, run_command
 from flowdeck.engine.flow.steps import Shell
 from flowdeck.engine.language.commands import Command, build_command
 from flowdeck.engine.language.placeholders import PlaceholderError
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.worker_steps import stub_for, typed_output
 
 _ERROR_TAIL = 2_000
@@ -20,6 +21,7 @@ def command_of(step: Shell, frame: Frame) -> Command:
         raise frame.fail(str(error)) from error
 
 
+@handles(Shell)
 async def run_shell(step: Shell, frame: Frame) -> StepResult:
     command = command_of(step, frame)
     stdin = None if step.stdin is None else frame.fill(step.stdin)

@@ -21,9 +21,11 @@ from flowdeck.engine.language import near_misses, prompts
 from flowdeck.engine.language.conditions import DictCondition
 from flowdeck.engine.steps.branching import pick_targets
 from flowdeck.engine.steps.fan_out import BRANCH_SEPARATOR, join_outputs
-from flowdeck.engine.steps.interpreter import run_step
+from flowdeck.engine.steps.handlers import handles
+from flowdeck.engine.steps.interpreter import StepEnd, run_step
 
 
+@handles(AgentTeam)
 async def run_tasks(step: AgentTeam, frame: Frame) -> StepResult:
     graph = _Graph(step, frame)
     if step.process == "workflow":
@@ -87,7 +89,7 @@ class _Graph:
             changes["condition"] = task.should_run
         if task.task_type == "decision" and task.executor is None and not task.output_json:
             changes["output_json"] = Decision(list(task.routing.routes))
-        ran = await run_step(task.model_copy(update=changes), inner)
+        ran = await run_step(task.model_copy(update=changes), inner) is StepEnd.RAN
         self._states[name] = "completed" if ran else "skipped"
         if ran:
             self._outputs[name] = frame.scope.previous

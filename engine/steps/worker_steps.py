@@ -13,6 +13,7 @@ from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.steps import Shell, Step
 from flowdeck.engine.language import prompts
+from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.prompts import build_prompt
 
 _VERDICT = {
@@ -22,6 +23,7 @@ _VERDICT = {
 }
 
 
+@handles(Step)
 async def run_work(step: Step, frame: Frame) -> StepResult:
     if step.executor is not None:
         stub = stub_for(step, frame) if frame.run.script else None
