@@ -1,9 +1,11 @@
 """Agno's Agent and Team."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
 from flowdeck.engine.agno.arguments import refuse_rest
+from flowdeck.engine.agno.functions import STATE
 from flowdeck.engine.agno.models import read_model
 from flowdeck.engine.agno.running import AgnoRunnable
 from flowdeck.engine.api.peers import UnsupportedArgumentError, refuse, take
@@ -11,6 +13,7 @@ from flowdeck.engine.flow import agents as engine
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.language import prompts
 
+_BRACES = re.compile(r"\{\{|\{([A-Za-z_]\w*)\}")
 _TOOL_OPTIONS = (
     "external_execution", "post_hook", "pre_hook", "requires_user_input", "stop_after_tool_call", "tool_hooks",
 )  # fmt: skip
@@ -67,7 +70,7 @@ class Team(_Member, engine.Team):
 def _shared_fields(given: dict[str, Any]) -> dict[str, Any]:
     fields = take(given, ("id", "name"))
     if given.get("description"):
-        fields["description"] = _literal(given["description"])
+        fields["description"] = _template(given["description"])
     if "name" in fields:
         # Agno's leaders know a member by this form of its name.
         fields.setdefault("id", "-".join(fields["name"].lower().replace("_", " ").split()))
@@ -88,7 +91,7 @@ def _speaker_fields(given: dict[str, Any]) -> dict[str, Any]:
         if callable(value):
             raise UnsupportedArgumentError(f"{name}= is not supported as a function. Call it, and pass its text.")
         for text in [value] if isinstance(value, str) else value:
-            lines.append(_literal(prompts.EXPECTED_OUTPUT.format(text=text) if name == "expected_output" else text))
+            lines.append(_template(prompts.EXPECTED_OUTPUT.format(text=text) if name == "expected_output" else text))
     if given.pop("markdown", False):
         lines.append(prompts.USE_MARKDOWN)
     if given.pop("add_datetime_to_context", False):
@@ -96,9 +99,15 @@ def _speaker_fields(given: dict[str, Any]) -> dict[str, Any]:
     return {"instructions": lines, "tools": [use for tool in given.pop("tools", None) or () for use in _uses(tool)]}
 
 
-def _literal(text: str) -> str:
-    """Agno has no placeholders in double braces."""
-    return text.replace("{{", "{{'{{'}}")
+def _template(text: str) -> str:
+    """Agno fills `{name}` if the session state has that key, and leaves all other braces as they are."""
+    return _BRACES.sub(_placeholder, text)
+
+
+def _placeholder(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return "{{'{{'}}"
+    return "{{" + f"({STATE} | default([]))['{match[1]}'] | default('{match[0]}')" + "}}"
 
 
 def _uses(tool: Any) -> list[Any]:

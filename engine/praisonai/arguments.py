@@ -27,6 +27,7 @@ _INSTEAD = {
     "output output_config": "Write output_file=, output_json= or output_variable= on the Task.",
     "agent_config default_agent_config": "Write agent=Agent(...) on the Task.",
     "run_on tools_run_on sandbox": "Tools run on the machine that runs the flow.",
+    "return_dict": "Read each task's output from the reply: reply.variables['NAME_output'].",
     "variables": "Give them to the AgentFlow.",
 }
 

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from flowdeck.engine.api.functions import get_run
 from flowdeck.engine.flow import flow as engine
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.plan import agents_of, walk
@@ -13,6 +14,9 @@ from flowdeck.engine.praisonai.agents import launch_options, read_model
 from flowdeck.engine.praisonai.arguments import own_fields
 from flowdeck.engine.praisonai.results import FlowResult, flow_result
 from flowdeck.engine.praisonai.steps import to_steps
+
+# The variable that keeps `run(llm=...)` for a resume.
+_DEFAULT_LLM = "default_llm"
 
 
 class AgentFlow(engine.AgentFlow):
@@ -36,16 +40,17 @@ class AgentFlow(engine.AgentFlow):
         self, input: Any = "", llm: str | None = None, verbose: bool = False, stream: bool | None = None, **more: Any
     ) -> FlowResult:
         flow = self._with_default(llm)
-        return flow_result(flow, engine.AgentFlow.run(flow, _or_none(input), **self._launch(more)))
+        return flow_result(flow, engine.AgentFlow.run(flow, _or_none(input), **self._launch(llm, more)))
 
     async def arun(  # type: ignore[override]
         self, input: Any = "", llm: str | None = None, verbose: bool = False, **more: Any
     ) -> FlowResult:
         flow = self._with_default(llm)
-        return flow_result(flow, await engine.AgentFlow.arun(flow, _or_none(input), **self._launch(more)))
+        return flow_result(flow, await engine.AgentFlow.arun(flow, _or_none(input), **self._launch(llm, more)))
 
     def resume(self, run_id: str, *, budget: dict[str, float] | None = None) -> FlowResult:  # type: ignore[override]
-        return flow_result(self, super().resume(run_id, budget=budget))
+        flow = self._with_default(get_run(run_id).variables.get(_DEFAULT_LLM))
+        return flow_result(flow, engine.AgentFlow.resume(flow, run_id, budget=budget))
 
     start = run  # type: ignore[assignment]
     astart = arun
@@ -54,9 +59,10 @@ class AgentFlow(engine.AgentFlow):
         """`llm` is for agents that name no model, where the engine's `model=` overrides every agent's."""
         return self if llm is None else self.model_copy(update={"model": LLM.model_validate(read_model(llm))})
 
-    def _launch(self, more: dict[str, Any]) -> dict[str, Any]:
+    def _launch(self, llm: str | None, more: dict[str, Any]) -> dict[str, Any]:
         options = launch_options(more)
-        return options | {"variables": self._given | options.get("variables", {})}
+        variables = self._given | options.get("variables", {}) | ({_DEFAULT_LLM: llm} if llm else {})
+        return options | {"variables": variables}
 
 
 def _or_none(given: Any) -> Any:

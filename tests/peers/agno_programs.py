@@ -316,3 +316,10 @@ def teams():
         content(Step(name="t", team=team(mode="route"))) == routed,
         "the task" in team(mode="broadcast").run("go").content,
     )
+
+
+@gives(["Greet Ann, not {other}.", "Greet {name}, not {other}."])
+def session_state_in_instructions():
+    agent = Agent(model=MODEL, instructions="Greet {name}, not {other}.")
+    flows = [Workflow(steps=[agent], session_state=state) for state in ({"name": "Ann"}, None)]
+    return [flow.run("What were you told?").content for flow in flows]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,8 @@ def model(request):
         answer.text = f"The tool said: {request.tool_results[-1]}"
     elif calls:
         answer.text, answer.calls = "", calls[:1]
+    elif request.prompt == "What were you told?":
+        answer.text = re.search(r"Greet .*\.", request.messages[0]["content"])[0]
     elif "Give a score." in json.dumps(request.messages):
         answer.text = '{"score": 7}'
     return answer
@@ -75,3 +78,34 @@ def test_the_programs_give_the_same_values_on_the_peer(module, model_server, tmp
     results = json.loads((tmp_path / "results.json").read_text())
     assert {name: result for name, result in results.items() if result != expected[name]} == {}
     assert results.keys() == expected.keys()
+
+
+AGNO_OBJECTS = """
+import os, sys
+sys.path.append(sys.argv[1])
+from agno.models.openai import OpenAIChat
+from agno.tools import tool
+from flowdeck.engine.agno import Agent
+
+@tool
+def add(a: int, b: int) -> int:
+    return a + b
+
+key, url = os.environ["MY_KEY"], os.environ.pop("OPENAI_BASE_URL")
+model = OpenAIChat(id="small", temperature=0.25, seed=7, api_key=key, base_url=url)
+Agent(model=model, tools=[add]).print_response("Add")
+"""
+
+
+@pytest.mark.peers
+def test_agnos_own_model_and_tool_objects_are_read(model_server):
+    model_server.script(model)
+    packages = next((ROOT / ".venv/peers/lib").glob("*/site-packages"))
+    environment = os.environ | NO_TELEMETRY | {"MY_KEY": "sk-another-key-0123456789"}
+
+    printed = subprocess.check_output([sys.executable, "-c", AGNO_OBJECTS, packages], env=environment, text=True)
+
+    request = model_server.requests[0]
+    assert printed == "The tool said: 5\n"
+    assert [request.body[name] for name in ("model", "temperature", "seed")] == ["small", 0.25, 7]
+    assert request.headers["authorization"] == "Bearer sk-another-key-0123456789"
