@@ -30,6 +30,8 @@ class Origin:
     # In a Python file, the global that holds it.
     variable: str = ""
     warnings: tuple[Problem, ...] = ()
+    # For another tool's file: whose it is taken to be, and why.
+    dialect: str = ""
 
 
 class Budget(Part):

@@ -66,7 +66,9 @@ class Position:
 class Findings:
     """Collects problems, each once. Past a few hundred of a severity, more would not be read."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, started: bool = False) -> None:
+        # Whether this is the flow of a run that has begun.
+        self._started = started
         self._found: dict[Severity, dict[Problem, None]] = {"error": {}, "warning": {}}
         self._searches = 0
 
@@ -80,6 +82,10 @@ class Findings:
 
     def warn(self, at: Position, message: str) -> Problem:
         return self.add(problem_at(at, message, "warning"))
+
+    def stop_new_runs(self, at: Position, message: str) -> Problem:
+        """Reports an error that an earlier release let pass, so that a run which it began can still go on."""
+        return self.warn(at, message) if self._started else self.error(at, message)
 
     @property
     def failed(self) -> bool:

@@ -1,6 +1,7 @@
 """What can be known about a tool's name without running code or starting a server."""
 
 import ast
+import re
 import symtable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +25,18 @@ _BUILT_INS = {
     "fetch_url": ("scrape_page", "scrape_website_tool", "ScrapeWebsiteTool", "web_fetch"),
 }
 BUILT_IN_NAMES = {alias: name for name, aliases in _BUILT_INS.items() for alias in (name, *aliases)}
-_SEARCH_WORDS = ("search", "tavily", "duckduckgo", "serper", "searx")
+_WEB_SEARCH = 'Web search comes from an MCP server: see "Web search" in docs/tools.md.'
+# What to use in place of another tool's, by the words in its name. The first that fits counts.
+_STAND_INS = {
+    "website|scrape|scraper|scraping|crawl|crawler|url": "To read a web page, use the built-in fetch_url.",
+    "web|internet|online|tavily|duckduckgo|serper|searx(ng)?|google|brave|bing|exa": _WEB_SEARCH,
+    "pdfs?|docx?|docs|documents?|txt|mdx|markdown|csv|json|xml|xlsx|excel|rag|knowledge|directory|folder|files?": (
+        "For the documents in the folder, use the built-ins search_files and read_file."
+    ),
+    "pg|postgres(ql)?|my ?sql|sql|sqlite|database|github|youtube": "Declare an MCP server for it under `mcp_servers`.",
+    r"\w*search\w*": _WEB_SEARCH,
+}
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 @dataclass(frozen=True)
@@ -77,11 +89,16 @@ def not_found(use: ToolUse, known: list[str]) -> str:
         advice = f"Did you mean {near!r}?"
     elif file:
         advice = "Define a function of that name there."
-    elif any(word in name.lower() for word in _SEARCH_WORDS):
-        advice = 'Web search comes from an MCP server: see "Web search" in docs/tools.md.'
+    elif stand_in := _stand_in_for(name):
+        advice = f"{stand_in} Or define it in {TOOLS_FILE} beside the flow."
     else:
         advice = f"Define it in {TOOLS_FILE} beside the flow, or use a built-in: {', '.join(_BUILT_INS)}."
     return f"there is no tool {name!r}{f' in {file}' if file else ''}. {advice}"
+
+
+def _stand_in_for(name: str) -> str | None:
+    words = _BETWEEN_WORDS.sub(" ", name).lower()
+    return next((advice for kind, advice in _STAND_INS.items() if re.search(rf"\b({kind})\b", words)), None)
 
 
 @lru_cache(maxsize=64)

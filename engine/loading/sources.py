@@ -11,6 +11,8 @@ from flowdeck.engine.base.text_files import read_text
 from flowdeck.engine.language.placeholders import PLACEHOLDER
 
 _RECIPE_FILES = ("agents.yaml", "workflow.yaml", "TEMPLATE.yaml")
+# Where a CrewAI project keeps its agents.
+_CREW_FILES = ("agents.yml", "config/agents.yaml", "src/*/config/agents.yaml")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Sources:
         self._saved = saved
         self.texts: dict[str, str] = {}
 
+    @property
+    def are_saved(self) -> bool:
+        return self._saved is not None
+
     def exists(self, file: File) -> bool:
         return os.path.isfile(file.path) if self._saved is None else file.path in self._saved  # noqa: PTH113 (never raises)
 
@@ -53,6 +59,13 @@ class Sources:
             return self._saved[file.path]
         return read_text(Path(file.path), shown=file.shown, most_bytes=MAX_FLOW_FILE_BYTES)
 
+    def glance(self, file: File) -> str:
+        """The text of a file that is no part of the flow, for a warning. Empty if it cannot be read."""
+        try:
+            return self._read(file) if self.exists(file) else ""
+        except UsageError:
+            return ""
+
     def find(self, written: str, beside: File) -> File | None:
         """A flow file, or the flow of a recipe folder that lies beside the file or beside its folder."""
         return next((file for name in _candidates(written) if self.exists(file := beside.sibling(name))), None)
@@ -65,9 +78,16 @@ class Sources:
             return []
 
     def flow_in(self, path: File) -> File:
-        """The flow of a recipe folder; any other path as it is."""
-        inside = (File.named(Path(path.shown) / name) for name in _RECIPE_FILES)
-        return next(filter(self.exists, inside), path)
+        """The flow of a recipe folder or of a CrewAI project; any other path as it is."""
+        folder = Path(path.shown)
+        inside = (File.named(folder / name) for name in _RECIPE_FILES)
+        if recipe := next(filter(self.exists, inside), None):
+            return recipe
+        if self._saved is None and os.path.isdir(path.path):  # noqa: PTH112 (never raises)
+            crews = [file for pattern in _CREW_FILES for file in folder.glob(pattern)]
+            if len(crews) == 1:
+                return File.named(crews[0])
+        return path
 
 
 def path_fault(written: str) -> str | None:

@@ -3,22 +3,26 @@
 import re
 from collections.abc import Iterable
 
+from flowdeck.engine.flow.defaults import CLOCK_NAMES
 from flowdeck.engine.flow.inputs import TYPE_NAMES
 from flowdeck.engine.flow.kinds import KINDS
 from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
+from flowdeck.engine.loading.dialect import Dialect, refuse_guard
+from flowdeck.engine.loading.guards import guard_advice
 from flowdeck.engine.loading.praisonai import keys
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 _TOPIC = re.compile(r"\{\{\s*topic\b")
 _INPUT = re.compile(r"\{\{\s*input\s*\}\}")
+_NOT_VARIABLES = {*CLOCK_NAMES, "input", "self", "true", "false", "none", "True", "False", "None", "not"}
 _PROMPTS = ("role", "goal", "backstory", "instructions", "description", "action", "expected_output")
 
 
 class Translator:
     """Translates one file. Whatever is Flowdeck's own passes through unchanged."""
 
-    def __init__(self, document: Entries, findings: Findings) -> None:
+    def __init__(self, document: Entries, findings: Findings, dialect: Dialect | None = None) -> None:
         self._findings = findings
         self._warned: set[str] = set()
         # Names that may be written in single braces.
@@ -33,10 +37,10 @@ class Translator:
         if "agents" not in document and (only := document.get("agent")) and _describes_an_agent(only):
             document["agents"] = document.pop("agent").holding([only])
             [self._only_agent] = self._by_id(document["agents"])
-        agents = document.get("agents")
-        listed = bool(agents and isinstance(agents.value, list))
-        agent_keys = {key for agent in (agents.entries.values() if agents else []) for key in agent.entries}
-        self.recognised = listed or bool(document.keys() & keys.MARKS or agent_keys & {"tasks", *keys.IDLE_IN_AGENT})
+        self.dialect = dialect or _dialect_of(document)
+        self.recognised = self.dialect is not None
+        # CrewAI's two files joined into one. Any `{name}` in them may be meant as a value.
+        self._is_a_crew = dialect is None and _is_a_crew(document)
 
     def document(self, entries: Entries) -> Entries:
         kind = entries.get("type")
@@ -89,9 +93,11 @@ class Translator:
 
     def step(self, entries: Entries) -> Entries:
         if (route := entries.get("route")) and (self.recognised or _routes_by_id(route)):
-            self._drop(entries, dict.fromkeys(("agent", "action", "expected_output"), "Beside `route` it is not run."))
+            self._drop(
+                entries, dict.fromkeys(("agent", "action", "expected_output"), "Make it a step before the `route`.")
+            )
         if "parallel" in entries:
-            self._drop(entries, {"context": "Each branch is given the whole previous output."})
+            self._drop(entries, {"context": "Give `context` to the steps in each branch."})
         for kind in ("loop", "repeat"):
             if kind in entries and isinstance(entries[kind].value, dict):
                 entries[kind] = entries[kind].holding(self._container(kind, entries[kind].entries, entries))
@@ -115,15 +121,18 @@ class Translator:
 
     def _step_or_task(self, entries: Entries) -> Entries:
         if self.recognised and "output_json" in entries and entries["output_json"].switch is not None:
-            self._drop(entries, {"output_json": "It takes a JSON Schema."})
+            self._drop(entries, {"output_json": "Give it a JSON Schema."})
         if self.recognised and (points := entries.get("expected_output")) and _is_list_of_texts(points):
             entries["expected_output"] = points.holding("\n".join(point.text for point in points.items))
         if (skips := entries.pop("skip_on_failure", None)) and skips.switch:
             entries.setdefault("on_error", skips.holding("skip"))
+        if "human_input" in entries and entries["human_input"].switch and not entries.keys() & {"shell", "function"}:
+            entries = _renamed(entries, "human_input", "review")
         if (rule := entries.get("guardrail")) and " " in rule.text:
             wanted = entries["expected_output"].text if "expected_output" in entries else ""
             entries["expected_output"] = entries.pop("guardrail").holding(f"{wanted}\n{rule.text}".strip())
-            self._findings.warn(rule.head, "`guardrail` is told to the agent as a requirement; nothing checks it.")
+            message = "`guardrail` is told to the agent as a requirement; nothing checks it."
+            self._findings.warn(rule.head, f"{message} Move it into `expected_output`, or add a `review`.")
         if (agent := entries.get("agent")) and agent.text in self._ids:
             entries["agent"] = agent.holding(self._ids[agent.text])
         if (context := entries.get("context")) and any(item.text in self._work_of for item in context.items):
@@ -154,10 +163,13 @@ class Translator:
                     entries.setdefault("model", node)
                 elif section == "workflow" and key in keys.LIFTED:
                     entries.setdefault(key, node)
+                elif key not in keys.SANDBOX and (advice := guard_advice(key, node)):
+                    refuse_guard(self._findings, node, key, advice, self.dialect)
                 else:
                     self._drop({key: node}, {key: ""})
         if (framework := entries.pop("framework", None)) and framework.text.lower() not in ("", "praisonai"):
-            self._findings.warn(framework.head, f"`framework` has no effect: Flowdeck runs this, not {framework.text}.")
+            message = f"`framework` has no effect: Flowdeck runs this, not {framework.text}. Take it out."
+            self._findings.warn(framework.head, message)
 
     def _declare_inputs(self, entries: Entries) -> None:
         if (variables := entries.get("variables")) and variables.entries:
@@ -261,12 +273,13 @@ class Translator:
         tools = [tool for tool in entries["tools"].items if tool.entries or tool.text] if "tools" in entries else []
         if (kind := entries.pop("agent", None)) and kind.text not in ("", "Agent"):
             # Counted as a missing tool, so that a chat model never passes for it in a real run.
-            self._findings.warn(kind.head, f"`agent: {kind.text}` is a media agent, which Flowdeck does not have.")
+            message = f"`agent: {kind.text}` is a media agent, which Flowdeck does not have."
+            self._findings.warn(kind.head, f"{message} Take the key out, and give the agent a tool for that work.")
             tools.append(kind)
         if written := entries.pop("tools", kind):
             entries["tools"] = written.holding(tools)
         self._drop(entries, keys.IDLE_IN_AGENT | dict.fromkeys(("model", *keys.TASK_IN_AGENT), ""))
-        self._drop(entries, {"tasks": "An agent's tasks run only in a file with no `steps` or `tasks` of its own."})
+        self._drop(entries, {"tasks": "Move them into the file's own `steps` or `tasks`."})
         return self._with_placeholders(entries)
 
     def _choose_process(self, entries: Entries) -> None:
@@ -274,28 +287,54 @@ class Translator:
         if process and process.text == "workflow" and "tasks" not in entries:
             del entries["process"]
         elif process and self.recognised and process.text not in ("sequential", "workflow", "hierarchical"):
-            self._drop(entries, {"process": "Everything runs in sequence."})
+            self._drop(entries, {"process": "Take it out, or put steps under `parallel` to run them at once."})
 
     def _with_placeholders(self, entries: Entries) -> Entries:
         def doubled(match: re.Match[str]) -> str:
             self._means_input_by_topic |= match[1] == "topic" and "topic" in self._names
-            return f"{{{match[0]}}}" if match[1] in self._names else match[0]
+            if match[1] in self._names:
+                return f"{{{match[0]}}}"
+            # It stays as written unless it is given a value, and the launch warns of that.
+            is_optional = self._is_a_crew and match[1].isidentifier() and match[1] not in _NOT_VARIABLES
+            return f"{{{{ {match[1]} | default('{match[0]}') }}}}" if is_optional else match[0]
 
         for key, node in entries.items():
-            if key in _PROMPTS and "{" in node.text:
+            if (key in _PROMPTS or (key == "output_file" and self._is_a_crew)) and "{" in node.text:
                 entries[key] = node.holding(_SINGLE_BRACES.sub(doubled, node.text))
         return entries
 
     def _drop(self, entries: Entries, idle: dict[str, str]) -> None:
-        """Takes out the keys that do nothing here, with one warning for each name. A sandbox is never dropped."""
+        """Takes out the keys that do nothing here, with one warning for each name. A guard is never dropped."""
         for key in [key for key in entries if key in idle or key in keys.SANDBOX]:
             node = entries.pop(key)
             if key in keys.SANDBOX and not (node.is_null or node.switch is False or node.text in ("local", "host")):
                 message = f"`{key}` asks for a sandbox, and Flowdeck has none: tools would run on this machine."
                 self._findings.error(node.head, f"{message} Take the key out only if that is safe.")
+            elif key in keys.GUARDS and not node.is_null and (advice := guard_advice(key, node)):
+                refuse_guard(self._findings, node, key, advice, self.dialect)
             elif key not in self._warned and not node.is_null:
+                message = f"`{key}` has no effect here. {idle.get(key) or 'Take it out.'}"
+                if self.dialect and not self._warned:
+                    message += f" The file is {self.dialect}."
                 self._warned.add(key)
-                self._findings.warn(node.head, f"`{key}` has no effect here. {idle.get(key, '')}".strip())
+                self._findings.warn(node.head, message)
+
+
+def _dialect_of(document: Entries) -> Dialect | None:
+    agents = document.get("agents")
+    signs = [f"it has `{key}`" for key in document if key in keys.MARKS]
+    if agents and isinstance(agents.value, list):
+        signs.append("its `agents` are a list")
+    for name, agent in agents.entries.items() if agents else ():
+        signs += [f"the agent `{name}` has `{key}`" for key in agent.entries if key in ("tasks", *keys.IDLE_IN_AGENT)]
+    return Dialect("PraisonAI", signs[0]) if signs else None
+
+
+def _is_a_crew(document: Entries) -> bool:
+    if "steps" in document or not document.keys() >= {"agents", "tasks"}:
+        return False
+    agents, tasks = (document[key].entries.values() or document[key].items for key in ("agents", "tasks"))
+    return all("role" in agent.entries for agent in agents) and all("description" in task.entries for task in tasks)
 
 
 def _renamed(entries: Entries, old: str, new: str) -> Entries:

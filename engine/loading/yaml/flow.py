@@ -13,6 +13,9 @@ from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.flow.steps.base import Unreadable
 from flowdeck.engine.flow.steps.task_graph import GRAPH
 from flowdeck.engine.flow.yaml_nodes import YamlNode
+from flowdeck.engine.loading import crewai
+from flowdeck.engine.loading.dialect import Dialect
+from flowdeck.engine.loading.other_tools import refusal_of
 from flowdeck.engine.loading.praisonai.translator import Translator
 from flowdeck.engine.loading.sources import File, Sources, path_fault
 from flowdeck.engine.loading.yaml.keys import FLOW
@@ -35,19 +38,19 @@ def read_flow(file: File, sources: Sources, text: str | None = None) -> tuple[Ag
 class _Document:
     """One file, in Flowdeck's own form."""
 
-    def __init__(self, root: YamlNode, findings: Findings) -> None:
+    def __init__(self, root: YamlNode, findings: Findings, dialect: Dialect | None = None) -> None:
         self.root = root
         # Keys that start with x- are a place to keep anchors.
         written = {key: node for key, node in root.entries.items() if not key.startswith(("x-", "$schema"))}
-        self.translator = Translator(written, findings)
+        self.translator = Translator(written, findings, dialect)
         self.entries = self.translator.document(written)
-        self.reader = PartReader(findings, lenient=self.translator.recognised)
+        self.reader = PartReader(findings, self.translator.dialect)
         self.roster = Roster(self.reader)
 
 
 class _Loading:
     def __init__(self, sources: Sources) -> None:
-        self.findings = Findings()
+        self.findings = Findings(started=sources.are_saved)
         self._sources = sources
         self._open: list[File] = []
         self._flows: dict[str, AgentFlow | None] = {}
@@ -72,7 +75,8 @@ class _Loading:
         document.translator.finish(entries)
         known = reader.known(entries, FLOW, "at the top of a flow")
         fields = {key: node for key, node in known.items() if key in keys_of(AgentFlow)}
-        ready = {"steps": steps or [Unreadable()], "mcp_servers": document.roster.servers, "origin": Origin(file.path)}
+        origin = Origin(file.path, dialect=str(document.translator.dialect or ""))
+        ready = {"steps": steps or [Unreadable()], "mcp_servers": document.roster.servers, "origin": origin}
         flow = reader.build(AgentFlow, document.root, fields, **ready)
         self._sizes[id(flow)] = size
         return flow
@@ -82,6 +86,13 @@ class _Loading:
             if text is not None and len(text) > MAX_FLOW_FILE_BYTES:
                 raise UsageError(f"The text is too large: the limit is {MAX_FLOW_FILE_BYTES // 2**20} MB.")
             root = parse_yaml(self._sources.read(file) if text is None else text, file.shown, self.findings)
+            if crewai.lists_agents(file, root):
+                return _Document(
+                    crewai.read_crew(file, root, self._sources, self.findings), self.findings, crewai.CREWAI
+                )
+            if not self._sources.are_saved and (refusal := refusal_of(root.entries)):
+                self.findings.error(root.at, refusal)
+                return None
             if isinstance(root.value, dict):
                 return _Document(root, self.findings)
             found = "is empty" if root.is_null else f"holds {root.shape}"
@@ -115,7 +126,8 @@ class _Loading:
             self.findings.error(root.at, "There is nothing to run. A flow needs `steps`, `tasks`, `teams` or `agents`.")
             return None
         if len(outermost) > 1:
-            self.findings.warn(teams[outermost[1]].head, f"On its own this file runs only `{outermost[0]}`.")
+            message = f"On its own this file runs only `{outermost[0]}`. Give it `steps` that name the teams to run."
+            self.findings.warn(teams[outermost[1]].head, message)
         return teams[outermost[0]].holding({"team": teams[outermost[0]].holding(outermost[0])})
 
     def _read_members(self, document: _Document, file: File) -> None:

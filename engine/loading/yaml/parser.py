@@ -10,7 +10,7 @@ import yaml
 from flowdeck.engine.base.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, problem_at
 from flowdeck.engine.flow.yaml_nodes import YamlNode
-from flowdeck.engine.loading.yaml.commas import with_text_rejoined
+from flowdeck.engine.loading.yaml.commas import is_a_setting, with_text_rejoined
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
@@ -118,7 +118,18 @@ class _Builder:
             end = self._at(event.end_mark)
             if _CUT_BY_COMMENT.match(end.source_line, end.column - 1):
                 self._findings.warn(end.onto("#"), "From # on this is a comment. To keep it, put the text in quotes.")
+            self._look_for_keys(range(at.line + 1, end.line + 1), event.value)
         return YamlNode(event.value, at, plain=bare and not (event.tag or "").endswith((":str", "!")))
+
+    def _look_for_keys(self, numbers: range, text: str) -> None:
+        """Unquoted text goes on over the lines that are indented under it, even one that was meant as a key."""
+        for number in numbers:
+            line = self._lines[number - 1].strip()
+            if ":" in line and line in text and is_a_setting(line, after_command=False):
+                message = (
+                    f"`{line}` is read as more of the text above. For a key, line it up and put a space after `:`."
+                )
+                self._findings.stop_new_runs(Position(self._file, number, 1, self._lines).onto(line), message)
 
     def _children(self, events: Iterator[Any], depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(events), yaml.CollectionEndEvent):

@@ -8,12 +8,14 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from flowdeck.engine.base.wording import nearest
-from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.flow.agents import LLM, ToolUse
 from flowdeck.engine.flow.base import Part, Place, keys_of
 from flowdeck.engine.flow.gates import Choose, Gate
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Findings, sentence
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
+from flowdeck.engine.loading.dialect import Dialect, refuse_guard
+from flowdeck.engine.loading.guards import guard_advice
 from flowdeck.engine.loading.yaml.keys import SYNONYMS
 
 P = TypeVar("P", bound=Part)
@@ -22,6 +24,9 @@ P = TypeVar("P", bound=Part)
 _SHORT_FORMS = {"LLM": "model", "ToolUse": "name", "Input": "type", "Gate": "message", "Choose": "message"}
 # Left empty, these would let through what the author meant to hold back.
 _NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until"}
+_RUN_CODE = {"shell", "function"}
+# Whatever another tool means by these, they hold nothing back.
+_LABELS = {"id", "title", "label", "description", "comment", "note", "notes", "tags", "verbose"}
 _WANTED = {
     "int_parsing": "a whole number",
     "float_parsing": "a number, such as 2.5",
@@ -31,10 +36,9 @@ _WANTED = {
 
 
 class PartReader:
-    def __init__(self, findings: Findings, *, lenient: bool = False) -> None:
+    def __init__(self, findings: Findings, dialect: Dialect | None = None) -> None:
         self.findings = findings
-        # Whether a key that is not a slip for a known one only warns.
-        self._lenient = lenient
+        self._dialect = dialect
 
     def entries(self, node: YamlNode | None, what: str = "") -> Entries:
         if node and not isinstance(node.value, dict) and not node.is_null:
@@ -55,16 +59,32 @@ class PartReader:
 
     def known(self, entries: Entries, keys: Collection[str], where: str) -> Entries:
         """The entries whose keys belong. The others are reported."""
+        runs_code = bool(entries.keys() & _RUN_CODE) or keys == keys_of(ToolUse)
         for key, node in entries.items():
-            if key in keys:
-                continue
-            advice = advice_on(key, keys)
-            if self._lenient and not nearest(key[:100], keys, cutoff=0.85):
-                self.findings.warn(node.head, f"`{key}` has no effect {where}. {advice}".strip())
-            else:
-                hint = advice or self.findings.suggest(key, keys, "keys")
-                self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}")
+            if key not in keys:
+                self._report_unknown(key, node, keys, where, runs_code)
         return {key: node for key, node in entries.items() if key in keys}
+
+    def _report_unknown(self, key: str, node: YamlNode, keys: Collection[str], where: str, runs_code: bool) -> None:
+        """In another tool's file it only warns, unless leaving it out could change what acts or what is asked."""
+        advice, guard = advice_on(key, keys), guard_advice(key, node)
+        is_slip = nearest(key[:100], keys, cutoff=0.85)
+        if is_slip or not self._dialect:
+            if guard and not self.findings.closest(key, keys):
+                advice = advice or guard
+            hint = advice or self.findings.suggest(key, keys, "keys")
+            self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}")
+            return
+        acts = runs_code and key not in _LABELS
+        is_prompt = SYNONYMS.get(key) in ("action", "instructions") and not {"action", "instructions"}.isdisjoint(keys)
+        if guard:
+            refuse_guard(self.findings, node, key, advice or guard, self._dialect)
+        elif (acts or is_prompt) and node.switch is not False:
+            why = f"The file is {self._dialect}, but what a step runs or asks is never left to chance."
+            self.findings.stop_new_runs(node.head, f"Unknown key `{key}` {where}. {advice or 'Take it out.'} {why}")
+        else:
+            why = f"It is no error, as the file is {self._dialect}."
+            self.findings.warn(node.head, f"`{key}` has no effect {where}. {advice or 'Take it out.'} {why}")
 
     def part(self, model: type[P], node: YamlNode) -> P | None:
         """A model whose keys are its fields, such as a model's settings or a gate."""
@@ -165,6 +185,8 @@ def advice_on(key: str, keys: Collection[str]) -> str:
         return "Keep a key out of the file: name its variable in `api_key_env`."
     if SYNONYMS.get(key, "") in keys:
         return f"Did you mean `{SYNONYMS[key]}`?"
+    if SYNONYMS.get(key) == "action" and "instructions" in keys:
+        return "Did you mean `instructions`?"
     if key in keys_of(LLM) and "llm" in keys:
         return f"It goes under `llm`, as in llm: {{model: NAME, {key}: VALUE}}."
     return ""

@@ -36,7 +36,7 @@ def test_roles_run_their_tasks_in_order_with_single_braces_filled():
     assert flow.steps[0].tasks[0].agent.goal == "Know {{topic}} in {{region}}"
     assert prompts_of(result, "tasks/find") == ["Find bees, as {json} or ${region}\n\nExpected output: A list"]
     assert prompts_of(result, "tasks/author_find") == ["Write it up\n\nContext from find:\nfound"]
-    assert warnings_of(flow) == ["`framework` has no effect: Flowdeck runs this, not crewai."]
+    assert warnings_of(flow) == ["`framework` has no effect: Flowdeck runs this, not crewai. Take it out."]
 
 
 def test_a_context_may_name_an_agent_for_its_tasks():

@@ -54,6 +54,8 @@ def check(flows: Flows, as_json: Json = False) -> int:
         any_errors |= errors > 0
         counts = [count(n, noun) for noun, n in (("error", errors), ("warning", len(report.problems) - errors)) if n]
         needs = f"; needs --var for {', '.join(report.needed)}" if report.needed else ""
+        if report.flow and report.flow.origin.dialect:
+            needs += f"; {report.flow.origin.dialect}"
         verdict = f"{'✗' if errors else '✓'} {written}: {', '.join(counts) or 'ok'}{needs}"
         if not as_json:
             write_report(f"{describe_problems(report.problems)}\n{verdict}".lstrip("\n"))
