@@ -111,8 +111,8 @@ def test_a_harmless_key_only_warns_and_the_warning_says_why():
 
 
 def test_words_after_a_comma_stay_text():
-    flow = parse_flow("steps: [{action: Draft it, approved, then pause}, {shell: echo a, b=1}]")
-    assert (flow.steps[0].action, flow.steps[1].command) == ("Draft it, approved, then pause", "echo a, b=1")
+    flow = parse_flow("steps: [{action: Draft it, safely, then pause}, {shell: echo a, b=1}]")
+    assert (flow.steps[0].action, flow.steps[1].command) == ("Draft it, safely, then pause", "echo a, b=1")
 
 
 def test_a_run_that_began_with_such_a_key_can_go_on():
