@@ -125,7 +125,8 @@ class Leader(Strategy):
             if not isinstance(ending, StepFailed):
                 raise
             delegation.error = str(ending).removeprefix(f"{frame.address}: ")
-            frame.run.warn(f"A member failed, and its leader was told: {ending}", frame.address)
+            advice = "Mend the cause, or give the member `fallbacks` under `llm`"
+            frame.run.warn(f"A member failed, and its leader was told: {ending}. {advice}", frame.address)
         return delegation.report
 
     def _about(self, member: Agent | Team) -> str:

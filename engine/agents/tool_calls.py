@@ -88,7 +88,10 @@ def warn_of_failures(frame: Frame) -> None:
 def fit_for_model(frame: Frame, text: str) -> str:
     if len(text) <= MAX_TOOL_RESULT_CHARS:
         return text
-    frame.warn(f"its result of {len(text):,} characters was cut to {MAX_TOOL_RESULT_CHARS:,} for the model")
+    frame.warn(
+        f"its result of {len(text):,} characters was cut to {MAX_TOOL_RESULT_CHARS:,} for the model. "
+        "Have the tool give less at a time"
+    )
     return prompts.RESULT_CUT.format(text=text[:MAX_TOOL_RESULT_CHARS], kept=MAX_TOOL_RESULT_CHARS, total=len(text))
 
 

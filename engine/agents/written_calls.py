@@ -14,7 +14,7 @@ from typing import NamedTuple
 from flowdeck.engine.base.data import Data
 
 _NAME = r"(?P<name>[\w.-]{1,128})"
-_JSON_NAME = rf"""\s*(?:```\w*\s*)?\[?\s*\{{(?s:.{{0,2000}}?)["'](?:tool_)?name["']\s*:\s*["']{_NAME}"""
+_JSON_NAME = rf"""\s*+(?:```\w*\s*)?\[?\s*+\{{(?s:.{{0,2000}}?)["'](?:tool_)?name["']\s*:\s*["']{_NAME}"""
 _BAR = "\uff5c"
 # How each family of models starts a call, by the name of vLLM's parser for it where there is one.
 _MARKED = [
@@ -46,11 +46,11 @@ _MARKED = [
 _UNMARKED = [
     (parser, re.compile(form, re.MULTILINE))
     for parser, form in (
-        ("pythonic", rf"^\[{_NAME}\((?s:.{{0,20000}}?)\)\]$"),
-        ("pythonic", rf"\A(?:functions\.)?{_NAME}\((?:\w+ ?=(?s:.*)|[\"'{{](?s:.*))?\)\Z"),
+        ("pythonic", rf"^\[{_NAME}\(.*\)\]$"),
+        ("pythonic", rf"\A\[?(?:functions\.)?{_NAME}\((?:\s*(?:\w+ ?=|[\"'{{])(?s:.*))?\)\]?\Z"),
         ("mistral", rf"\A{_NAME}(?:\[ARGS\])?\s*\{{(?s:.*)\}}\Z"),
         ("", rf"^Action: *{_NAME}\s+Action Input:(?s:.*)"),
-        ("", rf"^<{_NAME}>\s*<\w+>(?s:.{{0,20000}}?)</(?P=name)>$"),
+        ("", rf"^<{_NAME}>\s*<\w+>(?s:.*)"),
     )
 ]
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action", "recipient_name")

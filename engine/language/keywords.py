@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 # Scripts that put no space between words, or none before a particle: Thai to Khmer, Hangul, kana and Han.
@@ -13,7 +14,7 @@ _UNSPACED = re.compile(
 _GAP = r"""[ \t_*`"'\u201c\u201d-]"""
 _NOT = r"(?:(?<![^\W_])(?:not|never|cannot|non|neither|nor|nicht|pas|niet|não|inte|ikke|nie|не)|n['\u2019]t)"
 _FILLER = r"(?:yet|be|been|being|get|quite|fully|really|currently|considered|an?|encore)"
-_NEGATION_BEFORE = re.compile(rf"(?:{_NOT}(?:{_GAP}+{_FILLER})*{_GAP}+|[不未没沒非][是予能被有]?|\b(?:un|dis|in)-?)\Z")
+_NEGATION_BEFORE = re.compile(rf"(?:{_NOT}(?:{_GAP}+{_FILLER})*{_GAP}+|[不未没沒非][是予能被有]?|\b(?:un-?|dis|in))\Z")
 _NEGATION_AFTER = re.compile(
     rf"{_GAP}*[:=?]{_GAP}*(?:no|false|not yet){_GAP}*(?:[\n.,;!}}]|\Z)"
     "|(?:では|じゃ|され|でき|し)(?:てい|あり)?(?:ない|ません)"
@@ -24,22 +25,44 @@ _HEDGE_BEFORE = re.compile(
     rf"(?:{_GAP}+(?!(?:and|but|so)\b)[^\W_]+){{0,4}}{_GAP}+\Z"
 )
 _LOOK_BACK = 80
-_INFLECTIONS = ("", "s", "d", "es", "ed")
+_INFLECTION = re.compile("(?:e?[sd])?")
+_UNDERSCORES = re.compile("_{0,3}")
 
 
 @dataclass(frozen=True)
 class Mention:
     key: str
+    # All of the text, folded.
+    text: str
     start: int
     end: int
-    # The letters of the same word that stand before and after it.
-    prefix: str
-    suffix: str
-    stance: Literal["plain", "hedged", "negated"]
+
+    @property
+    def starts_a_word(self) -> bool:
+        return not self._is_joined(self.start, self.start - 1)
 
     @property
     def is_whole_word(self) -> bool:
-        return not self.prefix and not self.suffix
+        """Underscores join it to a word beyond them. With none there, they are Markdown."""
+        leading = _length_at(_UNDERSCORES, self.text[max(0, self.start - 3) : self.start][::-1], 0)
+        trailing = _length_at(_UNDERSCORES, self.text, self.end)
+        is_joined_before = self._is_joined(self.start, self.start - leading - 1)
+        return not is_joined_before and not self._is_joined(self.end - 1, self.end + trailing)
+
+    @property
+    def ends_a_word(self) -> bool:
+        """Allows for an ending, as in "passed" for `pass`."""
+        return not self._is_joined(self.end - 1, self.end + _length_at(_INFLECTION, self.text, self.end))
+
+    @cached_property
+    def stance(self) -> Literal["plain", "hedged", "negated"]:
+        before = max(0, self.start - _LOOK_BACK), self.start
+        if _NEGATION_BEFORE.search(self.text, *before) or _NEGATION_AFTER.match(self.text, self.end):
+            return "negated"
+        return "hedged" if _HEDGE_BEFORE.search(self.text, *before) else "plain"
+
+    def _is_joined(self, edge: int, beyond: int) -> bool:
+        return 0 <= beyond < len(self.text) and _is_letter(self.text[edge]) and _is_letter(self.text[beyond])
 
     def lies_under(self, other: "Mention") -> bool:
         """Whether a longer mention overlaps it."""
@@ -75,13 +98,13 @@ def pick_key(text: str, keys: Iterable[str]) -> Reading:
 
 def find_keyword(text: str, keyword: str) -> Reading:
     """Whether the text says the keyword: at the start of a word, and nowhere negated."""
-    found = mentions(text.replace("_", " "), keyword.replace("_", " "))
-    said = [mention for mention in found if not mention.prefix and mention.stance != "negated"]
+    found = list(mentions(text, keyword))
+    said = [mention for mention in found if mention.starts_a_word and mention.stance != "negated"]
     if not said:
         return Reading()
     if any(mention.stance == "negated" for mention in found):
         return Reading(None, f"it both says and negates {keyword!r}, which was taken as not met")
-    words = [mention for mention in said if mention.suffix in _INFLECTIONS]
+    words = [mention for mention in said if mention.ends_a_word]
     if not words:
         return Reading(keyword, f"it holds {keyword!r} only as the start of a longer word, which was taken as met")
     if all(mention.stance == "hedged" for mention in words):
@@ -89,9 +112,9 @@ def find_keyword(text: str, keyword: str) -> Reading:
     return Reading(keyword)
 
 
-def mentions(text: str, key: str) -> list[Mention]:
+def mentions(text: str, key: str) -> Iterator[Mention]:
     """Each place where the key stands in the text, in any case, also inside a word."""
-    return list(_mentions(fold(text), key))
+    return _mentions(fold(text), key)
 
 
 def fold(text: str) -> str:
@@ -104,29 +127,17 @@ def _mentions(text: str, key: str) -> Iterator[Mention]:
     if not words[0]:
         return
     for match in re.finditer(r"[\s_*-]+".join(map(re.escape, words)), text):
-        start, end = match.span()
-        before, after = text[max(0, start - _LOOK_BACK) : start], text[end : end + _LOOK_BACK]
-        stance: Literal["plain", "hedged", "negated"] = "plain"
-        if _NEGATION_BEFORE.search(before) or _NEGATION_AFTER.match(after):
-            stance = "negated"
-        elif _HEDGE_BEFORE.search(before):
-            stance = "hedged"
-        prefix, suffix = _rest_of_word(text[start], before[::-1])[::-1], _rest_of_word(text[end - 1], after)
-        yield Mention(key, start, end, prefix, suffix, stance)
+        yield Mention(key, text, *match.span())
 
 
-def _rest_of_word(edge: str, beyond: str) -> str:
-    """The characters beyond a key's edge that belong to the same word. Underscores alone are Markdown."""
-    if _UNSPACED.match(edge):
-        return ""
-    length = next((index for index, character in enumerate(beyond) if not _is_in_a_word(character)), len(beyond))
-    return beyond[:length].rstrip("_")
+def _length_at(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return len(match[0]) if match else 0
 
 
-def _is_in_a_word(character: str) -> bool:
-    is_letter = character == "_" or unicodedata.category(character)[0] in "LMN"
-    # A variation selector is a mark too, but it belongs to an emoji.
-    return is_letter and character != "\ufe0f" and not _UNSPACED.match(character)
+def _is_letter(character: str) -> bool:
+    """Counts digits and vowel signs too, but not an emoji's variation selector or a script without spaces."""
+    return unicodedata.category(character)[0] in "LMN" and character != "\ufe0f" and not _UNSPACED.match(character)
 
 
 def _longest(found: list[Mention]) -> list[Mention]:

@@ -36,15 +36,15 @@ def check_unequal(value: str, wanted: str) -> None:
     """For a value that is not the wanted text: notices if it says so all the same."""
     is_decorated = _bare(value) == _bare(wanted) != ""
     is_prose = _SIGN_OF_PROSE.search(value) or (wanted.isupper() and not value.isupper() and wanted in value.split())
-    said = mentions(value, wanted) if is_prose else []
+    said = mentions(value, wanted) if is_prose else ()
     if is_decorated or any(mention.is_whole_word and mention.stance != "negated" for mention in said):
         notice(f"{shorten(value, 40)!r} is close to {wanted!r}, but does not equal it")
 
 
 def check_contained(value: str, wanted: str) -> None:
     """For a value that holds the wanted text: notices if it does so only to deny it."""
-    said = mentions(value, wanted)
-    if said and all(mention.stance == "negated" for mention in said):
+    is_denied = (mention.stance == "negated" for mention in mentions(value, wanted))
+    if next(is_denied, False) and all(is_denied):
         notice(f"{shorten(value, 40)!r} holds {wanted!r}, but negates it")
 
 

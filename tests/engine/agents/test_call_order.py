@@ -1,11 +1,14 @@
 import asyncio
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from flowdeck.engine import Agent, AgentFlow, Team, ToolUse, approve, reject
+from flowdeck.engine import Agent, AgentFlow, Team, ToolUse, approve, list_runs, reject, resume
 from flowdeck.engine.base.limits import MAX_CALLS_AT_ONCE
-from tests.support.model_server import Answer
+from tests.support.model_server import Answer, delegate
+from tests.support.yaml_flows import approved, lines
 
 
 class Tools:
@@ -79,6 +82,21 @@ def test_confirmations_open_together_and_act_in_order_however_they_are_answered(
     approve(first.id)
     assert flow.resume(waiting.id).status == "completed"
     assert (Path("a").read_text(), model_server.requests[-1].tool_results[1]) == ("2", "1")
+
+
+def test_the_order_holds_across_a_kill_inside_a_team(model_server):
+    Path("flow.yaml").write_text("""
+        agents: {clerk: {tools: [{name: run_command, confirm: false}]}}
+        teams: {desk: {members: [clerk]}}
+    """)
+    commands = ["echo a >> log", "test -e cut || { touch cut; kill -9 $PPID; exit; }; echo b >> log", "echo c >> log"]
+    calls = [("run_command", {"command": command}) for command in commands]
+    model_server.script(delegate(clerk="Log"), Answer(calls=calls), "done")
+    subprocess.run([sys.executable, "-c", "from flowdeck.engine import load_flow; load_flow('flow.yaml').run('go')"])
+
+    waiting = resume(list_runs()[0].id)
+    assert ([review.kind for review in waiting.reviews], lines()) == (["in_flight"], ["a"])
+    assert (approved(waiting, values={"choice": "retry"}).status, lines()) == ("completed", ["a", "b", "c"])
 
 
 def test_a_call_does_not_overtake_a_delegation_that_reached_a_limit(run_turn, tools):
