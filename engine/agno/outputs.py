@@ -70,7 +70,7 @@ class Outputs:
             content=_summary(node, step, inner),
             content_type=inner[-1].innermost().content_type if node.kind == "include" and inner else "",
             success=all(output.success for output in inner),
-            stop=any(output.stop for output in inner),
+            stop=node.kind != "include" and any(output.stop for output in inner),
             steps=inner or None,
         )
 

@@ -17,6 +17,10 @@ _OWN_KEYS = ("confirm", "review", "on_error", "timeout", "idempotent")
 _FUNCTION_RETRIES = 3
 
 
+class _NestedWorkflow(Include):
+    contains_stop = True
+
+
 class Step(engine.Step):
     # The step that runs in this one's place, for a nested workflow.
     _nested: Include | None = None
@@ -53,7 +57,7 @@ class Step(engine.Step):
         if workflow is not None:
             if "review" in keys:
                 raise UnsupportedArgumentError("Step(workflow=..., review=...) is not supported. Review its last Step.")
-            self._nested = Include(name=name or workflow.name, workflow=workflow, **keys)
+            self._nested = _NestedWorkflow(name=name or workflow.name, workflow=workflow, **keys)
 
     def as_step(self) -> engine.BaseStep:
         return self._nested or self

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AliasChoices, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -75,6 +75,8 @@ class AgentFlow(Part, Runnable):
 
 class Include(BaseStep):
     kind = "include"
+    # Whether an early stop ends only the included flow, as in Agno and PraisonAI, and not the run.
+    contains_stop: ClassVar[bool] = False
 
     workflow: AgentFlow
     input: Any = None

@@ -1,6 +1,5 @@
 """Calls handlers and conditions with what PraisonAI gives them."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 from flowdeck.engine.api.peers import as_step_function
 from flowdeck.engine.base import context as engine
+from flowdeck.engine.praisonai.variables import Variables
 
 
 @dataclass
@@ -47,10 +47,8 @@ class StepResult(engine.StepResult):
 
 def handler(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(context: engine.WorkflowContext) -> tuple[Any, Callable[[Any], Any]]:
-        given = _context(context)
-        containers = {name: value for name, value in given.variables.items() if isinstance(value, list | dict)}
-        finish = partial(_as_result, containers, copy.deepcopy(containers))
-        return function(given), finish
+        variables = Variables(context)
+        return function(_context(context, variables)), partial(_as_result, variables)
 
     return as_step_function(function, call)
 
@@ -59,24 +57,14 @@ def condition(test: Any) -> Any:
     """A function is given PraisonAI's context. Text and condition objects are the engine's to read."""
     if not callable(test):
         return test
-    return as_step_function(test, lambda context: (test(_context(context)), bool))
+    return as_step_function(test, lambda context: (test(_context(context, Variables(context))), bool))
 
 
-def _context(context: engine.WorkflowContext) -> WorkflowContext:
-    given_input = "" if context.input is None else context.input
-    variables = {**context.variables, "input": given_input}
-    del variables["previous_output"]
-    item = variables.get("loop_item")
-    if isinstance(item, dict):
-        # A loop's own name for its item is the other variable that holds it.
-        names = [name for name, value in variables.items() if value == item]
-        variables |= {f"{name}.{key}": value for name in names for key, value in item.items()}
+def _context(context: engine.WorkflowContext, variables: Variables) -> WorkflowContext:
     previous = str(context.previous_result) if context.previous_result else None
-    return WorkflowContext(given_input, previous, context.current_step, variables, context.notes, context.folder)
+    return WorkflowContext(variables["input"], previous, context.current_step, variables, context.notes, context.folder)
 
 
-def _as_result(containers: dict[str, Any], before: dict[str, Any], value: Any) -> engine.StepResult:
+def _as_result(variables: Variables, value: Any) -> engine.StepResult:
     result = value if isinstance(value, engine.StepResult) else engine.StepResult(str(value))
-    # PraisonAI shares its lists and dicts with a handler, so a change in place lasts.
-    changed = {name: now for name, now in containers.items() if now != before[name]}
-    return engine.StepResult(result.output, changed | result.variables, result.stop)
+    return engine.StepResult(result.output, variables.changed_in_place() | result.variables, result.stop)

@@ -73,6 +73,8 @@ class If(engine.If):
 
 
 class Include(flow.Include):
+    contains_stop = True
+
     def __init__(
         self, recipe: Any = None, workflow: flow.AgentFlow | None = None, input: Any = None, **more: Any
     ) -> None:

@@ -8,6 +8,7 @@ from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import to_data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import read_value
+from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow, Include
@@ -38,7 +39,11 @@ async def run_include(step: Include, frame: Frame) -> StepResult:
     scope.written.update(defaults)
     before = scope.previous, scope.previous_names
     scope.previous, scope.previous_names = None, ()
-    await run_steps(child.steps, replace(frame, flow=inheriting(child, frame.flow)))
+    try:
+        await run_steps(child.steps, replace(frame, flow=inheriting(child, frame.flow)))
+    except RunEnded as ending:
+        if ending.status != "completed" or not step.contains_stop:
+            raise
     if scope.previous is None:
         scope.previous, scope.previous_names = before
     scope.defaults |= {name for name, value in defaults.items() if scope.written[name] == value}

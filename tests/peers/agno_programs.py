@@ -323,3 +323,9 @@ def session_state_in_instructions():
     agent = Agent(model=MODEL, instructions="Greet {name}, not {other}.")
     flows = [Workflow(steps=[agent], session_state=state) for state in ({"name": "Ann"}, None)]
     return [flow.run("What were you told?").content for flow in flows]
+
+
+@gives("HALT+after")
+def a_stop_ends_only_the_nested_workflow():
+    inner = Workflow(name="inner", steps=[Steps(name="s", steps=[says("halt", stop=True)]), says("never")])
+    return content(inner, adds("after"))

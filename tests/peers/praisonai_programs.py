@@ -1,6 +1,8 @@
 """Programs that give the same on PraisonAI and here. Only the import line is swapped."""
 
 import asyncio
+import copy
+import json
 from pathlib import Path
 
 from flowdeck.engine.praisonai import (
@@ -253,3 +255,10 @@ def yaml_and_include():
         YAMLWorkflowParser({"add": add}).parse_string(YAML.replace("TOOLS", "[add]")).start("in")["output"],
         output(Include(recipe="recipe", input="A")),
     )
+
+
+@gives(["1"] * 8)
+def variables_are_a_real_dict():
+    copies = [dict, copy.deepcopy, lambda it: it.copy(), lambda it: {**it}, lambda it: json.loads(json.dumps(it))]
+    copies += [lambda it: it | {}, lambda it: dict(it.items()), lambda it: {"n": it.setdefault("n", 2)}]
+    return [output(lambda ctx, copied=copied: copied(ctx.variables)["n"], n=1) for copied in copies]

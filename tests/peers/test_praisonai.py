@@ -143,3 +143,24 @@ def test_a_task_is_given_its_context_and_the_teams_variables(model_server):
 def test_what_cannot_be_honoured_is_refused_by_name(build, message):
     with pytest.raises(UsageError, match=message):
         build()
+
+
+def test_a_stop_ends_only_the_included_flow():
+    inner = Workflow(steps=[says("halt", stop_workflow=True), says("never")])
+
+    assert output(Include(workflow=inner), adds("after")) == "HALT+after"
+
+
+def test_a_rerun_repeats_only_the_handlers_that_read_a_changed_variable():
+    calls = []
+
+    def blind(ctx):
+        calls.append("blind")
+
+    def reads(ctx):
+        calls.append(ctx.variables.get("n"))
+
+    flow = Workflow(steps=[blind, reads], variables={"n": 1})
+    engine.rerun(flow.start().id, variables={"n": 2}, flow=flow)
+
+    assert calls == ["blind", 1, 2]
