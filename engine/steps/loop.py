@@ -95,6 +95,9 @@ def _over(step: Loop) -> Data:
 
 def _items_over(step: Loop, frame: Frame) -> list[Data]:
     value = frame.value(_over(step))
+    if isinstance(value, dict) and len(lists := [key for key in value if isinstance(value[key], list)]) == 1:
+        remedy = f"For the list in it, add `.{shorten(lists[0], 40)}`; for the keys, `| list`"
+        frame.warn(f"`over` is a map, so the items are its keys. {remedy}")
     if isinstance(value, list | dict):
         return list(value)
     if isinstance(value, str):

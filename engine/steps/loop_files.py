@@ -37,10 +37,12 @@ async def read_items(step: Loop, frame: Frame) -> tuple[list[Data], bool]:
     if not _starts_in_the_flow(frame, written):
         folders.reverse()
     path, other = (folder / os.path.expanduser(name) for folder in folders)  # noqa: PTH111 (Path's may raise)
+    # The other file may be the one that is meant if this run wrote it, or if the flow's author had a hand in the name.
+    since = 0 if folders[0] != frame.flow_folder and _has_a_default(frame, written) else frame.run.view.created.at
 
     async def action() -> Outcome:
         try:
-            return Outcome(await in_thread(partial(_read, step, path, other, frame.run.view.created.at)))
+            return Outcome(await in_thread(partial(_read, step, path, other, since)))
         except UsageError as error:
             return Outcome(error=str(error))
 
@@ -58,16 +60,16 @@ async def read_items(step: Loop, frame: Frame) -> tuple[list[Data], bool]:
     return items, isinstance(previous, str) and _digest_of(previous) == read["digest"]
 
 
-def _read(step: Loop, path: Path, other: Path, run_started: float) -> dict[str, Data]:
-    """`other` is the file that the same name would mean in the other of the flow's and the run's folders."""
+def _read(step: Loop, path: Path, other: Path, since: float) -> dict[str, Data]:
+    """`other` is the file that the same name would mean in the other folder. It counts if it was written `since`."""
     remedy = f"To read {other}, give its whole path."
     if not os.path.exists(path) and os.path.isfile(other):  # noqa: PTH110, PTH113 (these never raise)
         raise UsageError(f"{path} cannot be read: there is no such file. {remedy}")
     text = read_text(path, most_bytes=MAX_ITEM_FILE_BYTES)
     read: dict[str, Data] = {"digest": _digest_of(text), "warnings": []}
     with suppress(OSError):
-        if not other.samefile(path) and other.stat().st_mtime >= run_started - _CLOCK_TICK_SECONDS:
-            read["warnings"].append(f"it read {path}, and not the file of that name that this run wrote. {remedy}")
+        if not other.samefile(path) and other.stat().st_mtime >= since - _CLOCK_TICK_SECONDS:
+            read["warnings"].append(f"it read {path}, though another file of that name may be meant. {remedy}")
     if not step.from_csv:
         lines, doubts = parse_lines(text, str(path))
         return read | {"lines": lines, "warnings": read["warnings"] + doubts}
@@ -105,3 +107,10 @@ def _starts_in_the_flow(frame: Frame, path: str) -> bool:
     defaults = {"input": flow.input} | flow.variables | {name: field.default for name, field in flow.inputs.items()}
     given = created.given_variables | {"input": created.given_input}
     return given.get(first.text) is None and defaults.get(first.text, UNSET) == frame.scope.get(first.text)
+
+
+def _has_a_default(frame: Frame, path: str) -> bool:
+    """Whether the path starts with one of the flow's own variables, for which the run was given nothing."""
+    first = parse_template(path).parts[0]
+    name = first.text if isinstance(first, Placeholder) else ""
+    return name in frame.flow.variables and name not in frame.run.view.created.given_variables

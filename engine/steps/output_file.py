@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from flowdeck.engine.base.atomic_files import write_atomically
-from flowdeck.engine.base.data import Data, block_text, digest
+from flowdeck.engine.base.data import Data, block_text, digest, shorten
 from flowdeck.engine.base.wording import count, reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
@@ -27,10 +27,25 @@ def _escapes_folder(frame: Frame, written: str, name: Path) -> bool:
     return name.anchor != chosen.anchor or name.parts.count("..") > chosen.parts.count("..")
 
 
+def _doubt_about(frame: Frame, written: str, output: Data) -> str | None:
+    name = frame.fill(written)
+    if output is None:
+        return f"there is no output, so {name!r} gets `null`. Put `output_file` on a step that gives one"
+    if name.endswith("/"):
+        return f"`output_file` is {name!r}, a folder's name, and a file of that name is written. Add the file's name"
+    if "\n" in name:
+        return f"`output_file` is {shorten(name)!r}, with a line break in it. Take the name from an `output_json` field"
+    if "{{" in written and Path(name).name == Path(written).suffix:
+        return f"`output_file` is {name!r}, as the value for its name is empty. Add `| default('NAME', true)`"
+    return None
+
+
 async def write_output(frame: Frame, written: str, output: Data) -> None:
     name = Path(frame.fill(written))
     if _escapes_folder(frame, written, name):
         raise frame.fail(f"a value would lead output_file out of its folder: {name}")
+    if doubt := _doubt_about(frame, written, output):
+        frame.warn(doubt)
     text = output if isinstance(output, str) else block_text(output) + "\n"
 
     # A rehearsal writes into a folder of its own, whatever the path says.

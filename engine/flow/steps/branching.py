@@ -64,7 +64,9 @@ def _read_route(reader: Reader, written: Written) -> Route:
     ready: dict[str, Any] = {"routes": {key: reader.steps(to) for key, to in reader.entries(value).items()}}
     for key, branch in value.entries.items():
         if key.lower() in ("default", "else", "otherwise") and "default" not in value.entries:
-            reader.findings.warn(branch.head, f"`{key}` is a word to look for. The fallback is `default`.")
+            reader.findings.warn(
+                branch.head, f"`{key}` is a word to look for. The fallback is `default`: write that if it is meant."
+            )
     if "decide" in entries:
         ready["decide"] = reader.agent(entries["decide"])
     return reader.build(Route, written.node, entries | {"routes": value}, **ready)

@@ -157,7 +157,7 @@ class Names(Protocol):
     def steps(self, steps: Iterable[BaseStep]) -> None:
         """Follows steps that run in order."""
 
-    def apart(self, branches: Iterable[list[BaseStep]]) -> None:
-        """Follows branches that cannot see what each other sets."""
+    def apart(self, branches: Iterable[list[BaseStep]], *, all_run: bool = False) -> None:
+        """Follows branches that cannot see what each other sets. With `all_run`, two that set one name clash."""
 
     def included(self, flow: "AgentFlow", *, given_input: bool) -> None: ...

@@ -69,7 +69,9 @@ def _read_parallel(reader: Reader, written: Written) -> Parallel:
 
 
 def _parallel_names(step: Parallel, names: Names) -> None:
-    names.apart([branch] for branch in step.steps)
+    # Branches with a condition may well exclude each other.
+    all_run = all(branch.condition is None for branch in step.steps)
+    names.apart(([branch] for branch in step.steps), all_run=all_run)
     names.set("parallel_outputs")
 
 
@@ -78,12 +80,21 @@ def _read_loop(reader: Reader, written: Written) -> Loop:
     own = {inside["var_name"].text if "var_name" in inside else "item", "loop_index"}
     # A key that reads the item can only be meant for each item.
     each = [key for key in _MAY_READ_THE_ITEM if key in beside and own & _names_in(beside[key])]
+    if each and "over" in inside and own & _names_read_by_over(inside["over"]):
+        message = (
+            f"`{each[0]}` is taken to mean this loop's item, not the outer one's. Give this loop its own `var_name`."
+        )
+        reader.findings.warn(beside[each[0]].head, message)
     body = reader.body(written, inside, each)
     return reader.build(Loop, written.node, beside | inside, steps=body)
 
 
 def _names_in(node: YamlNode) -> frozenset[str]:
     return parse_template(node.text).names().union(*map(_names_in, node.entries.values()))
+
+
+def _names_read_by_over(over: YamlNode) -> frozenset[str]:
+    return _names_in(over) if "{{" in over.text else frozenset([over.text.partition(".")[0]])
 
 
 def _loop_names(step: Loop, names: Names) -> None:

@@ -158,9 +158,12 @@ def _read_task(reader: Reader, name: str, node: YamlNode) -> Task:
     entries = reader.task_entries(node)
     # In a map the key is the name, since that is what other tasks point to.
     if "name" in entries and node.key and entries["name"].text != name:
-        reader.findings.warn(entries["name"].head, f"`name` has no effect: this task goes by its key, `{name}`.")
+        message = f"`name` has no effect: this task goes by its key, `{name}`. Take it out, or change the key."
+        reader.findings.warn(entries["name"].head, message)
     if node.key or "name" not in entries:
         entries["name"] = node.holding(name)
+    if "description" in entries and "action" in entries:
+        reader.findings.warn(entries["description"].head, "Beside `action`, `description` is not sent. Join the two.")
     if "description" in entries:
         entries.setdefault("action", entries.pop("description"))
     ready: dict[str, Any] = dict(reader.worker(entries))

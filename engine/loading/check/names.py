@@ -91,17 +91,22 @@ class NameCheck(Uses):
             self.test(gate, "when")
             self.read(gate, "message")
 
-    def apart(self, branches: Iterable[list[BaseStep]]) -> None:
+    def apart(self, branches: Iterable[list[BaseStep]], *, all_run: bool = False) -> None:
         known = self.known
         written: dict[str, Any] = {}
+        twice: list[str] = []
         had_output = has_output = self.has_output
         for steps in branches:
             size, self.has_output = len(known), had_output
             self.steps(steps)
             for name, schema in [known.popitem() for _ in range(len(known) - size)]:
+                if name in written:
+                    twice.append(name)
                 written[name] = None if name in written else schema
             has_output |= self.has_output
         known |= written
+        if all_run:
+            self.contested |= dict.fromkeys(twice)
         self.has_output = has_output
 
     def included(self, flow: AgentFlow, *, given_input: bool) -> None:

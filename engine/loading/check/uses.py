@@ -21,6 +21,9 @@ from flowdeck.engine.loading.check.steps import problem_in
 Manner = Literal["text", "condition", "fallback", "context"]
 
 _NEAR_PLACEHOLDER = re.compile(r"\{\{\s*[^\W\d][\w.-]*+(?!\s*:)")
+_MEND_BRACES = "Close it with }}, or write {{ '{{' }} for the braces themselves."
+_STATEMENT = re.compile(r"\{%-? *(?:if(?: not)?|for [\w, ]{1,60} in) +(?P<name>\w+)")
+_NO_STATEMENTS = "Only {{ }} is filled: write {{ a if test else b }}, {{ list | join }}, or a `loop`."
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}")
 _ITEM_FILE = re.compile(r"(?P<stem>[^.]*+).*\.(?P<suffix>csv|tsv|txt)", re.IGNORECASE)
 _OPERATOR = re.compile(r"\w (>=?|<=?|==|!=|contains) \S")
@@ -53,6 +56,8 @@ class Uses:
         # In the order that they were set, each with its value's schema if it has one.
         self.known: dict[str, Any] = dict.fromkeys(("input", "previous_output", *CLOCK_NAMES))
         self.inputs: dict[str, FormField] = {}
+        # Names that several parallel branches have set, so that only the last one's value is left.
+        self.contested: dict[str, None] = {}
         self.step: BaseStep | None = None
         self.reads_input = self.after_function = self.unreadable = False
         self.count = 0
@@ -64,6 +69,7 @@ class Uses:
     def set(self, name: str, field: str = "", schema: Any = None) -> None:
         if self.step and (name == "input" or (name == "previous_output" and field != "values")):
             self._report(self.step.place.of(field), f"`{name}` is reserved, so this has no effect. Pick another name.")
+        self.contested.pop(name, None)
         # Two steps may each give the name a shape of their own.
         self.known[name] = None if name in self.known else schema
         self._setters.setdefault(name, []).append(_Moment(self.step, self._rounds))
@@ -106,7 +112,11 @@ class Uses:
                     self._use(piece, at, "text")
                 elif near := _NEAR_PLACEHOLDER.search(piece):
                     written = shorten(piece[near.start() :], 40)
-                    self._report(at.onto(near[0]), f"`{written}` is not a placeholder, so it is sent as written.")
+                    self._report(
+                        at.onto(near[0]), f"`{written}` is not a placeholder, so it is sent as written. {_MEND_BRACES}"
+                    )
+                elif (statement := _STATEMENT.search(piece)) and statement["name"] in self.known:
+                    self._report(at.onto(statement[0]), f"`{statement[0]}` is sent as written. {_NO_STATEMENTS}")
                 elif field != "command":
                     for name in dict.fromkeys(_SINGLE_BRACES.findall(piece)):
                         if name in self.known and name not in CLOCK_NAMES:
@@ -166,6 +176,11 @@ class Uses:
                 self.note_input()
             elif name not in self.known:
                 self._keep(name, "fallback" if name in placeholder.optional_names() else manner, _spot(placeholder, at))
+            elif name in self.contested:
+                remedy = "Give each its own name, or read `parallel_outputs`."
+                self._report(
+                    _spot(placeholder, at), f"Several parallel branches set `{name}`, and the last wins. {remedy}"
+                )
             elif placeholder.is_path and isinstance(schema := self.known[name], dict):
                 self._field(placeholder, name, at, schema)
 
@@ -228,10 +243,11 @@ class Uses:
         if is_new and not near and name.endswith("_output"):
             outputs = (known for known in self.known if known.endswith("_output"))
             hint = f" {self._findings.listing(outputs, 'outputs')}"
+        remedy = "If it is right, declare it under `variables` or `inputs`."
         if use.manner == "text" and not self.inputs[name].required:
-            self._report(use.at, f"Nothing sets `{name}`, unless a function before this does.{hint}")
+            self._report(use.at, f"Nothing sets `{name}`, unless a function before this does.{hint} {remedy}")
         elif near or (is_new and name.endswith("_output")):
-            self._report(use.at, f"Nothing sets `{name}`, so it is taken to be an input.{hint}")
+            self._report(use.at, f"Nothing sets `{name}`, so it is taken to be an input.{hint} {remedy}")
 
     def circle(self, at: Position, names: list[str]) -> None:
         self._report(at, f"These defaults go round in a circle: {' -> '.join(names)}. Give one a plain value.", "error")

@@ -156,13 +156,13 @@ class Translator:
 
     def _lift_settings(self, entries: Entries) -> None:
         if llm := entries.pop("llm", None):
-            entries.setdefault("model", llm)
+            self._lift(entries, "model", llm)
         for section in ("workflow", "config"):
             for key, node in (entries.pop(section).entries if section in entries else {}).items():
                 if key in ("llm", "default_llm", "model"):
-                    entries.setdefault("model", node)
+                    self._lift(entries, "model", node)
                 elif section == "workflow" and key in keys.LIFTED:
-                    entries.setdefault(key, node)
+                    self._lift(entries, key, node)
                 elif key not in keys.SANDBOX and (advice := guard_advice(key, node)):
                     refuse_guard(self._findings, node, key, advice, self.dialect)
                 else:
@@ -170,6 +170,13 @@ class Translator:
         if (framework := entries.pop("framework", None)) and framework.text.lower() not in ("", "praisonai"):
             message = f"`framework` has no effect: Flowdeck runs this, not {framework.text}. Take it out."
             self._findings.warn(framework.head, message)
+
+    def _lift(self, entries: Entries, key: str, node: YamlNode) -> None:
+        """Puts a setting at the top, unless the file has it there already."""
+        kept = entries.setdefault(key, node)
+        if key not in ("name", "description") and kept.data() != node.data():
+            message = f"`{node.key}` has no effect, since `{kept.key}` on line {kept.head.line} wins. Keep one."
+            self._findings.warn(node.head, message)
 
     def _declare_inputs(self, entries: Entries) -> None:
         if (variables := entries.get("variables")) and variables.entries:
@@ -205,6 +212,8 @@ class Translator:
                 entries["agents"] = section
                 return
             for name, node in self._by_id(section).items():
+                if name in agents:
+                    self._findings.warn(node.head, f"`{name}` is also under `roles`, and this one wins. Rename one.")
                 written = node.entries
                 if section.key == "roles" and "role" in written and not runs_agents:
                     written.setdefault("name", written["role"])
@@ -244,11 +253,11 @@ class Translator:
     def _add_tasks(self, name: str, agent: YamlNode, written: Entries, tasks: Entries) -> None:
         listed = written.pop("tasks", None)
         if listed and isinstance(listed.value, list):
-            own = {task.entries.get("name", agent.holding(name)).text or name: task for task in listed.value[:1]}
-            own |= {
-                task.entries.get("name", agent.holding(f"{name}_{number}")).text: task
-                for number, task in enumerate(listed.value[1:], 2)
-            }
+            own = {}
+            for number, task in enumerate(listed.value, 1):
+                label = task.entries["name"].text if "name" in task.entries else ""
+                label = label or (name if number == 1 else f"{name}_{number}")
+                own[f"{label}_{number}" if label in own else label] = task
         elif listed and listed.text:
             own = {name: listed.holding({"description": listed})}
         else:

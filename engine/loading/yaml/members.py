@@ -29,6 +29,11 @@ class Roster:
     def adopt(self, used: "Roster", written: YamlNode, folder: Path) -> None:
         """`folder` leads from this file to the used one, whose tools' files are relative to itself."""
         self.incomplete |= used.incomplete
+        for name, server in used.servers.items():
+            if name in self.servers and self.servers[name].model_dump() != server.model_dump():
+                self._findings.warn(
+                    written.at, f"This file's server `{name}` replaces another used file's. Rename one."
+                )
         self.servers |= used.servers
         for name, member in used.members.items():
             moved = _moved(member, folder)

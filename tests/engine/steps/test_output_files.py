@@ -84,4 +84,15 @@ def test_a_loop_that_misses_the_file_that_the_run_wrote_says_so():
     assert f"To read {Path('out.txt').absolute()}, give its whole path" in load_flow(flow).run().error
     write("flows/out.txt", "stale")
     [warning] = load_flow(flow).run().warnings
-    assert "not the file of that name that this run wrote" in warning
+    assert "another file of that name may be meant" in warning
+
+
+def test_a_name_that_could_mean_either_of_two_files_is_flagged():
+    text = (
+        "variables: {day: mon, list: '{{day}}.txt'}\nsteps: [{loop: {from_file: '{{list}}'}, shell: 'echo {{item}}'}]"
+    )
+    flow = load_flow(write("flows/flow.yaml", text))
+    write("mon.txt", "here")
+    assert flow.run().warnings == []
+    os.utime(write("flows/mon.txt", "there"), (1, 1))
+    assert "another file of that name may be meant" in flow.run().warnings[0]
