@@ -3,9 +3,37 @@ from pathlib import Path
 
 from flowdeck.engine.base import limits
 
+# For each limit, how its row in docs/limits.md starts.
+ROWS = {
+    "MAX_FLOW_FILE_BYTES": "A flow, team or test file",
+    "MAX_YAML_DEPTH": "YAML nesting",
+    "MAX_YAML_VALUES": "Values in a YAML file",
+    "MAX_YAML_CHARS": "Characters in a YAML file",
+    "MAX_STEP_DEPTH": "Steps within steps",
+    "MAX_STEPS": "Steps in a flow",
+    "MAX_TEAM_SIZE": "Members of a team",
+    "MAX_ITEM_FILE_BYTES": "A loop's",
+    "MAX_OUTPUT_BYTES": "One output",
+    "MAX_EXPRESSION_CHARS": "One placeholder or condition",
+    "MAX_CONDITION_DEPTH": "Brackets and `not`",
+    "MAX_EXPRESSION_WORK": "Characters and items that one expression",
+    "EXPRESSION_WORK_FACTOR": "More of them",
+    "MAX_NUMBER_DIGITS": "A whole number",
+    "MAX_TOOL_RESULT_CHARS": "A tool's result",
+    "MAX_CALLS_AT_ONCE": "Calls of one turn",
+    "MAX_PROGRESS_SECONDS": "For how long an MCP server's progress",
+    "MAX_LISTED_LINES": "Lines from `list_files`",
+    "MAX_FETCH_BYTES": "A fetched body",
+    "MAX_REDIRECTS": "Redirects",
+    "MAX_FETCH_SECONDS": "One request of a fetch",
+}
 
-def test_the_manual_lists_exactly_the_limits_that_hold():
+
+def test_each_limit_has_its_own_row_in_the_manual_with_its_value():
     page = (Path(__file__).parents[3] / "docs" / "limits.md").read_text(encoding="utf-8")
-    rows = re.findall(r"\| ([\d,]+)( MB)?[a-z ]* \|$", page, re.MULTILINE)
-    listed = [int(figure.replace(",", "")) << (20 if megabytes else 0) for figure, megabytes in rows]
-    assert sorted(listed) == sorted(value for name, value in vars(limits).items() if name.isupper())
+    listed = []
+    for what, figure, megabytes in re.findall(r"^\| (.+) \| ([\d,]+)( MB)?[a-z ]* \|$", page, re.MULTILINE):
+        name = next((name for name, start in ROWS.items() if what.startswith(start)), f"not in ROWS: {what}")
+        listed.append((name, int(figure.replace(",", "")) << (20 if megabytes else 0)))
+
+    assert sorted(listed) == sorted((name, value) for name, value in vars(limits).items() if name.isupper())

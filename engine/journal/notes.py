@@ -1,0 +1,118 @@
+"""The topics of `Noted` events, each with the type of its values. Names and keys are stored, so they never change."""
+
+from dataclasses import dataclass
+from typing import Generic, NotRequired, Protocol, TypedDict, TypeVar
+
+from flowdeck.engine.base.data import Data
+
+V = TypeVar("V")
+V_co = TypeVar("V_co", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Topic(Generic[V]):
+    name: str
+
+
+class Note(Protocol[V_co]):
+    """A `Noted` event whose topic is known."""
+
+    @property
+    def at(self) -> float: ...
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def values(self) -> V_co: ...
+
+
+class Nothing(TypedDict):
+    pass
+
+
+class Decision(TypedDict, total=False):
+    """How a condition or a route came out."""
+
+    holds: bool
+    # The values that a condition compared, by placeholder.
+    operands: dict[str, Data]
+    # The names of the branches that were chosen.
+    taken: list[str]
+
+
+class RepeatEnd(TypedDict):
+    rounds: int
+    capped: bool
+
+
+class Size(TypedDict, total=False):
+    # A loop's items, and how many of them run at once.
+    total: int
+    width: int
+    # A repeat's cap on rounds.
+    most: int
+
+
+class Next(TypedDict):
+    targets: NotRequired[list[str]]
+
+
+class Verdict(TypedDict):
+    approved: bool
+
+
+class Stopped(TypedDict):
+    status: str
+
+
+class Carried(TypedDict):
+    """An earlier run's yes to the question with this fingerprint."""
+
+    fingerprint: str
+    by: str
+    run: str
+
+
+class BoardTask(TypedDict):
+    id: str
+    title: str
+    assignee: str
+    status: str
+    depends_on: list[str]
+
+
+class Board(TypedDict):
+    tasks: list[BoardTask]
+    version: list[int]
+
+
+class Wait(TypedDict):
+    until: float
+
+
+CONDITION = Topic[Decision]("condition")
+ROUTE = Topic[Decision]("route")
+# A task's edge.
+WHEN = Topic[Decision]("when")
+# One name serves a round, for its test, and the repeat itself, for how it ended.
+UNTIL = Topic[Decision]("until")
+REPEAT_END = Topic[RepeatEnd]("until")
+NEXT = Topic[Next]("next")
+MANAGER = Topic[Verdict]("manager")
+STOP = Topic[Stopped]("stop")
+CARRIED = Topic[Carried]("carried")
+
+SIZE = Topic[Size]("size")
+# A loop's text was read by the rules that came after release 0.1.
+LIST = Topic[Nothing]("list")
+BOARD = Topic[Board]("board")
+WAIT = Topic[Wait]("wait")
+
+# These hold a node's state. Every other topic says why something was decided.
+NOT_REASONS = frozenset((SIZE.name, LIST.name, BOARD.name, WAIT.name))
+
+
+def gate_topic(pause_name: str) -> Topic[Decision]:
+    """Returns the topic of a gate's `when`, which goes by the name of its pause."""
+    return Topic(pause_name)
