@@ -8,13 +8,14 @@ import sys
 from benchmarks.contest import steps, streams
 from benchmarks.scale import scale
 from benchmarks.startup import startup
+from benchmarks.storage import storage
 
 
 def console() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.console"], check=True)
 
 
-PARTS = {part.__name__: part for part in (steps, streams, startup, scale, console)}
+PARTS = {part.__name__: part for part in (steps, streams, startup, scale, storage, console)}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {unknown.pop()!r}. The parts are: {', '.join(PARTS)}.")
