@@ -126,7 +126,9 @@ class Leader(Strategy):
                 raise
             delegation.error = str(ending).removeprefix(f"{frame.address}: ")
             advice = "Mend the cause, or give the member `fallbacks` under `llm`"
-            frame.run.warn(f"A member failed, and its leader was told: {ending}. {advice}", frame.address)
+            frame.run.warn(
+                f"A member failed, and its leader was told: {ending}. {advice}", frame.address, topic="member"
+            )
         return delegation.report
 
     def _about(self, member: Agent | Team) -> str:

@@ -144,16 +144,22 @@ class Turn:
     def _warn_about(self, ended: EffectEnded) -> None:
         run, model = self.frame.run, ended.result["model"]
         if ended.result.get("truncated"):
-            self.frame.warn("the reply was cut short by the length limit")
+            self.frame.warn(
+                "the reply was cut short by the length limit. Raise `max_tokens` under `llm`, or ask for less"
+            )
         if ended.result.get("said_earlier"):
             self.frame.warn(
                 "the model said nothing after its tool results, so the answer is what it had said before them. "
                 "Tell it in its `instructions` to answer once its tools have run"
             )
         if ended.result.get("estimated"):
-            run.warn(f"{model} did not report its usage, so its tokens are estimated from the length of the text")
+            remedy = "Have its server report usage, or set a budget on `calls`"
+            run.warn(
+                f"{model} did not report its usage, so its tokens are estimated from the length of the text. {remedy}"
+            )
         if model != self.request.llm.model:
-            run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered")
+            remedy = "`rerun --from` asks it again"
+            run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered. {remedy}", self.frame.address)
         if ended.usage and ended.usage.unpriced_calls and "usd" in run.view.budget:
             run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
 

@@ -154,9 +154,10 @@ class Frame:
             outputs = self.run.step_outputs
             unset = {name for name in placeholder.names(outputs) if name not in self.scope}
             if unset and unset <= outputs and not self.flow.strict:
-                self.run.warn(f"{self.plan.key}: {placeholder} is empty, as the step that sets it gave no output")
+                remedy = f"If that may be, write {{{{ {placeholder.text} | default('') }}}}"
+                self.warn(f"{placeholder} is empty, as the step that sets it gave no output. {remedy}")
                 return None
             if self.run.rehearsing:
-                self.run.warn(f"{self.plan.key}: {error}; the rehearsal uses a stand-in")
+                self.warn(f"{error}; the rehearsal uses a stand-in. Script the value in the flow's test file")
                 return f"[rehearsal value of {placeholder.text}]"
         raise self.fail(str(error)) from error

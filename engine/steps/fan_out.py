@@ -97,4 +97,5 @@ def _apply_policy(frame: Frame, policy: FailurePolicy, failures: dict[int, str],
     if policy == "fail_all" or len(errors) == count:
         raise frame.fail(f"{len(errors)} of {count} failed: {listed}")
     retry = "`flowdeck rerun` tries again what failed, and what depends on it"
-    frame.warn(f"{len(errors)} of {count} failed, and the rest went on ({retry}): {listed}")
+    text = f"{frame.address}: {len(errors)} of {count} failed, and the rest went on ({retry}): {listed}"
+    frame.run.warn(text, frame.address, topic="partial")

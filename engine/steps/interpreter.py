@@ -174,7 +174,7 @@ async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepRe
     )
     answer = await ask(frame, question)
     if answer.edit is not UNSET:
-        frame.warn(f"failed, and {answer.by} supplied its output")
+        frame.warn(f"failed, and {answer.by} supplied its output. Mend the step, and `flowdeck rerun` runs it")
         return StepResult(answer.edit)
     choice = answer.values["choice"][0] if approvals.approved(answer) else "abort"
     if choice == "abort":
@@ -214,7 +214,7 @@ def _end_early(step: BaseStep, frame: Frame, outer: Scope, ending: BaseException
         frame.run.warn(f"Skipped after a failure ({remedy}): {ending}", frame.address, topic="skipped")
         return StepEnd.SKIPPED
     if isinstance(ending, Rejected) and ending.address == frame.address:
-        frame.run.warn(f"{frame.address}: {ending}", frame.address, topic="rejected")
+        frame.run.warn(f"{frame.address}: {ending}. `rerun --from` asks again", frame.address, topic="rejected")
         return StepEnd.REJECTED
     if isinstance(ending, RunEnded) and ending.status == "completed":
         outer.merge(frame.scope)

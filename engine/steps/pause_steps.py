@@ -38,7 +38,8 @@ async def run_review(step: Review, frame: Frame) -> StepResult:
     except Rejected as rejection:
         if rejection.address != frame.address:
             raise
-        frame.warn(f"{rejection}; the output was dropped")
+        text = f"{frame.address}: {rejection}; the output was dropped. `rerun --from` asks again"
+        frame.run.warn(text, frame.address, topic="rejected")
         frame.scope.previous, frame.scope.previous_names = start.scope.previous if start else None, ()
         return StepResult(UNSET, dict.fromkeys(names))
     if result.output is not UNSET:

@@ -155,7 +155,8 @@ class _Graph:
             request = prompts.PICK_TASK.format(board=self._board(), agents=", ".join(agents))
             order = await ask_for(self._frame, f"manager-{number}", manager, request, _order_schema(self.tasks, left))
             if order["action"] == "stop":
-                self._frame.warn(f"the manager stopped with tasks not done: {', '.join(left)}")
+                remedy = "To have every task run, write `process: sequential`"
+                self._frame.warn(f"the manager stopped with tasks not done: {', '.join(left)}. {remedy}")
                 return
             name = order["task_id"]
             agent = agents.get(order.get("agent_name")) if self.tasks[name].agent else None

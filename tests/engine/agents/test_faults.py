@@ -68,7 +68,9 @@ def test_fallbacks_follow_in_order_with_the_same_settings(model_server):
     result = AgentFlow(steps=[Agent(llm=llm)]).run("go")
     assert result.output == "hello" and models_asked(model_server)[-2:] == ["broke", "spare"]
     assert models_asked(model_server).count("broke") == 1 and model_server.requests[-1].body["max_tokens"] == 7
-    assert result.warnings == ["openai/down failed, so its fallback openai/spare answered"]
+    assert result.warnings == [
+        "openai/down failed, so its fallback openai/spare answered. `rerun --from` asks it again"
+    ]
 
 
 def test_a_fallback_is_never_sent_another_models_key_or_address():
@@ -109,7 +111,9 @@ def test_a_length_limited_reply_fails_unless_it_is_to_be_kept(model_server):
     result = two_steps().run("go")
     assert (result.status, result.usage.calls) == ("failed", 1) and "on_length: keep" in result.error
     result = two_steps(on_length="keep").run("go")
-    assert result.output == "and then" and result.warnings[0] == "first: the reply was cut short by the length limit"
+    assert result.output == "and then" and result.warnings[0].startswith(
+        "first: the reply was cut short by the length limit. Raise"
+    )
 
 
 @pytest.mark.parametrize(
