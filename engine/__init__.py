@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 _MODULES = {
     "api.functions": "approve cancel get_run list_reviews list_runs reject rerun resume",
     "base.context": "StepResult WorkflowContext",
+    "tools.base": "ToolContext",
     "base.errors": "FlowdeckError StoreError UsageError",
     "flow.agents": "LLM Agent McpServer Team ToolUse",
     "loading.builders": "if_ include loop parallel repeat route when",
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
         when as when,
     )
     from flowdeck.engine.loading.loader import load_flow as load_flow, parse_flow as parse_flow
+    from flowdeck.engine.tools.base import ToolContext as ToolContext
 else:
 
     def _step_models() -> dict[str, type]:

@@ -22,7 +22,7 @@ class Debugger:
 
     def edit_variable(self, run_id: str, name: str, value: Data) -> None:
         """Sets a variable for the steps that have not started. Raises UsageError if the value holds a key."""
-        from flowdeck.engine.runner.answers import refuse_keys
+        from flowdeck.engine.runner.answers import without_keys
 
-        refuse_keys(self._store, run_id, value)
+        value = without_keys(self._store, run_id, value)
         self._store.send(run_id, VariableEdited(name=name, value=value, by=self._client.by))

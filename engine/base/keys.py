@@ -16,7 +16,10 @@ _KEY_NAME = re.compile(
 # Such a name holds a key as often as a setting (`TOKEN_LIMIT`, `SORT_KEY`), so the value decides.
 _DOUBTFUL_NAME = re.compile(r"(^|_)(API)?(KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|PAT|AUTH)S?(_|$)", re.IGNORECASE)
 _ABOUT_A_KEY = re.compile(r"_(ID|NAME|FILE|PATH|DIR|URL|URI|ARN|SOCK)$|PUBLIC", re.IGNORECASE)
-_RANDOM_TEXT = re.compile(r"(?![/~.])(?!.*://)\S{16,}|.*PRIVATE KEY.*", re.DOTALL)
+# No path, address or row of words.
+_RANDOM_TEXT = re.compile(
+    r"(?![/~.])(?!.*://)(?=.*\d)(?=.*([A-Za-z\d]{12}|[a-f\d-]{32}))\S{16,}|.*PRIVATE KEY.*", re.DOTALL
+)
 _PASSWORD_IN_URL = re.compile(r"(://[^/:@\s]*:)([^/\s]+)@")
 _CUT = "…"
 _SHORTEST_PIECE = 8

@@ -1,5 +1,6 @@
 """Everything that touches the world passes through `perform`, which is what makes resume and rerun a replay."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
@@ -7,14 +8,16 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from flowdeck.engine.base.ambient import current_owner
+from flowdeck.engine.base.children import Owner
 from flowdeck.engine.base.context import ALL_NAMES
 from flowdeck.engine.base.data import Data, digest, to_data
-from flowdeck.engine.base.environment import KEY_MASK
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.hidden_keys import hide_in_result, masked_request, warn_if_masked
 from flowdeck.engine.execution.pauses import Question, ask
-from flowdeck.engine.execution.processes import end_orphan
+from flowdeck.engine.execution.processes import end_leftovers, end_orphan, end_programs_of
 from flowdeck.engine.execution.scripted import Script, ScriptedError, read_result
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import Attempt
@@ -51,6 +54,7 @@ class Outcome:
     usage: ev.Usage | None = None
     reads: dict[str, str] = field(default_factory=dict)
     script_entry: str = ""
+    stderr: str = ""
 
 
 Action = Callable[[], Awaitable[Outcome]]
@@ -167,6 +171,7 @@ def _acts_on_the_world(effect: Effect) -> bool:
 
 def _reuse(frame: Frame, effect: Effect, earlier: ev.EffectEnded) -> ev.EffectEnded:
     assert frame.run.earlier
+    warn_if_masked(frame, earlier.result)
     if frame.run.script:
         frame.run.script.spent.add(earlier.script_entry)
     if effect.request is not None:
@@ -194,21 +199,20 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
     if not effect.repeatable:
         run.journal.commit(sync=True)
     try:
-        outcome = await (effect.stub(run.script) if run.script else action())
+        outcome = await (effect.stub(run.script) if run.script else _act(frame, effect, action))
     finally:
         run.journal.end_stream(frame.address)
     result, error = storable(outcome, effect.most_bytes)
-    if (hidden := run.hide(result)) is not result and hidden != result:
-        frame.warn(f"its result held the value of a key, which the steps after it get as {KEY_MASK}")
     ended = ev.EffectEnded(
         address=frame.address,
         name=effect.name,
         kind=effect.kind,
         fingerprint=effect.fingerprint,
-        result=hidden,
+        result=hide_in_result(frame, result),
         error=run.hide(error),
         fault=outcome.fault,
         usage=outcome.usage,
+        stderr=outcome.stderr,
         reads=outcome.reads,
         source=effect.source,
         script_entry=outcome.script_entry,
@@ -219,6 +223,23 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
     else:
         run.journal.commit()
     return ended
+
+
+async def _act(frame: Frame, effect: Effect, action: Action) -> Outcome:
+    """Carries out the action. The programs that it starts are marked as its own, and end if it is cut off."""
+    if effect.kind == "model":
+        return await action()
+    if effect.request and _acts_on_the_world(effect) and (why := masked_request(frame, effect.kind, effect.request)):
+        return Outcome(error=why)
+    owner = Owner(frame.run.view.id, frame.address)
+    token = current_owner.set(owner)
+    try:
+        return await action()
+    except asyncio.CancelledError:
+        await end_programs_of(owner)
+        raise
+    finally:
+        current_owner.reset(token)
 
 
 def storable(outcome: Outcome, most_bytes: int | None = None) -> tuple[Data, str | None]:
@@ -236,9 +257,9 @@ def storable(outcome: Outcome, most_bytes: int | None = None) -> tuple[Data, str
 async def _ask_if_cut_off_earlier(frame: Frame, effect: Effect) -> None:
     """A rerun must not repeat unasked what a resume would have asked about."""
     if frame.run.earlier and (found := frame.run.earlier.cut_off(effect.fingerprint)):
-        view, node = found
-        if node.process and not view.runner_alive:
-            await end_orphan(node.process)
+        view, _ = found
+        if not view.runner_alive:
+            await end_leftovers(view)
         await _ask_before_repeating(frame, effect, 0, cut_off=True)
 
 

@@ -9,8 +9,7 @@ from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.language import prompts
-from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.reading import load_view
+from flowdeck.engine.store.writer import Journal
 
 # Kinds whose fingerprint alone says what was done. Two functions of one name and file may differ.
 _MOVABLE = ("model", "shell", "tool")
@@ -18,9 +17,9 @@ _MAY_BE_CUT_OFF = ("running", "rejected", "cancelled")
 
 
 class EarlierRuns:
-    def __init__(self, store: Store, current: RunView) -> None:
-        self._current = current
-        self._views = list(_ancestors(store, current))
+    def __init__(self, journal: Journal) -> None:
+        current = self._current = journal.view
+        self._views = list(_ancestors(journal, current))
         self._used = {ended.reused_from for view in (current, *self._views) for ended in _successes(view)}
         self._run_of: dict[int, RunView] = {}
         self._by_request: dict[str, list[EffectEnded]] = defaultdict(list)
@@ -106,10 +105,10 @@ def unmet_from(view: RunView) -> str:
     return "" if reached or view.status == "completed" else wanted
 
 
-def _ancestors(store: Store, view: RunView) -> Iterator[RunView]:
+def _ancestors(journal: Journal, view: RunView) -> Iterator[RunView]:
     """Nearest first. A rerun that stopped short has not taken over all that its own earlier run had paid for."""
-    while (run_id := view.created.options.rerun_of) and store.runs(run_id, limit=1):
-        yield (view := load_view(store, run_id))
+    while (run_id := view.created.options.rerun_of) and journal.store.runs(run_id, limit=1):
+        yield (view := journal.load_view(run_id))
         if view.status == "completed" or (view.created.options.rerun_from and not unmet_from(view)):
             return
 

@@ -46,7 +46,7 @@ class Run:
         self.toolbox = Toolbox(self.folder)
         self.throttle = Throttle(flow.requests_per_minute, self.view, environment)
         self.ledger = Ledger(self.view)
-        self.earlier = EarlierRuns(journal.store, self.view) if self.options.rerun_of else None
+        self.earlier = EarlierRuns(journal) if self.options.rerun_of else None
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.
         self.waiting: dict[str, list[Wakeup]] = {}
         self.held: dict[str, Wakeup] = {}

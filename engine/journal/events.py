@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType, field
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
+from flowdeck.engine.base.pins import Pin
 from flowdeck.engine.journal.labels import Label
 
 RunStatus: TypeAlias = Literal[
@@ -114,6 +115,10 @@ class RunCreated(_Event, kw_only=True):
     models: list[str] = []
     # The names, never the values, of the variables that hold its keys.
     key_names: list[str] = []
+    # Digests of its `.env` values and model addresses. None in a run of the first release.
+    pins: dict[str, Pin] | None = None
+    # For each `[key hidden: LABEL]` in its record: a salted hash of the text that the person wrote there.
+    written_keys: dict[str, str] = {}
     warnings: list[str] = []
     options: Options = field(default_factory=Options)
     # A digest of Flowdeck's own prompt wording.
@@ -230,6 +235,8 @@ class EffectEnded(_Event, kw_only=True):
     error: str | None = None
     fault: str = ""
     usage: Usage | None = None
+    # What a command wrote to its standard error.
+    stderr: str = ""
     # For a function: digests of the variables that it read, and of its file.
     reads: dict[str, str] = {}
     source: str = ""

@@ -6,17 +6,23 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from flowdeck.engine.base.data import Data, as_text, to_data
-from flowdeck.engine.base.environment import Secrets, environment_in
+from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import read_form
+from flowdeck.engine.base.key_references import KeyReferences
+from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.base.schemas import schema_problem
 from flowdeck.engine.journal.events import Answered, PauseOpened
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import load_view
+
+T = TypeVar("T")
 
 
 def find_pause(store: Store, prefix: str) -> tuple[str, PauseOpened]:
@@ -59,20 +65,29 @@ def record_answer(store: Store, run_id: str, pause: PauseOpened, answer: Answere
     """The first answer wins; any other raises UsageError."""
     if pause.deadline is not None and time.time() > pause.deadline:
         raise UsageError(f"The review {pause.id} has timed out. `flowdeck resume {run_id}` shows what came of it.")
-    refuse_keys(store, run_id, [answer.note, answer.values, None if answer.edit is UNSET else answer.edit])
+    edit = None if answer.edit is UNSET else answer.edit
+    note, values, edit = without_keys(store, run_id, (answer.note, answer.values, edit))
+    answer = replace(answer, note=note, values=values, edit=UNSET if answer.edit is UNSET else edit)
     if not store.send(run_id, answer):
         raise _closed(store, run_id, pause)
 
 
-def refuse_keys(store: Store, run_id: str, typed: Data) -> None:
-    """To mask it would send on something that the person did not write."""
+def without_keys(store: Store, run_id: str, typed: T) -> T:
+    """Gives what a person typed as it may be stored, with a reference for each key that the run was written with.
+
+    Any other key raises UsageError, since a mask would send on something that the person did not write.
+    """
     created = store.created(run_id)
-    environment = dict(os.environ)
+    keys = Secrets(created.key_names, os.environ)
     # A broken `.env` is the runner's to report, and must not cost the answer.
     with suppress(UsageError):
-        environment = environment_in(Path(created.folder))
-    if Secrets(created.key_names, environment).hide(typed) != typed:
-        raise UsageError("That holds the value of a key, and keys are never stored. Leave it out.")
+        keys = environment_in(Path(created.folder)).secrets(created.key_names)
+    if keys.found_in(typed):
+        typed = KeyReferences.recover(created.written_keys, keys).conceal(typed)
+    if found := keys.found_in(typed):
+        name = keys.names[found[0]]
+        raise UsageError(f"That holds the value of {name}, a key, and keys are never stored. Leave it out.")
+    return typed
 
 
 def _closed(store: Store, run_id: str, pause: PauseOpened) -> UsageError:

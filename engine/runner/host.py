@@ -4,15 +4,13 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from flowdeck.engine.base.ambient import applied
-from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.processes import end_orphan
+from flowdeck.engine.execution.processes import end_leftovers
 from flowdeck.engine.execution.run import Run
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
@@ -21,8 +19,9 @@ from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.background import require_environment
-from flowdeck.engine.runner.definitions import changed_files, load_definition
+from flowdeck.engine.runner.definitions import changed_files
 from flowdeck.engine.runner.readiness import require_tools
+from flowdeck.engine.runner.run_environment import hide_in_plan, take_up
 from flowdeck.engine.steps.interpreter import run_steps
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import Listener
@@ -42,12 +41,8 @@ def has_deadline(view: RunView) -> bool:
 
 
 def prepare_here(journal: Journal, flow: AgentFlow | None) -> Run:
-    view = journal.view
-    require_environment(view.id, view.created)
-    environment = environment_in(Path(view.created.folder))
-    journal.secrets = environment.secrets(view.created.key_names)
-    with applied(environment):
-        return Run(journal, flow or load_definition(view.id, view.created.definition), environment)
+    require_environment(journal.view.id, journal.view.created)
+    return Run(journal, *take_up(journal, flow))
 
 
 async def host(
@@ -70,14 +65,14 @@ async def host(
         # Whoever sent a command while the lease was held counts on this look.
         journal.take_commands()
         if not journal.view.has_work:
-            return journal.view
+            return journal.stored_view
     return None
 
 
 async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare) -> AgentFlow | None:
     view = journal.view
     if view.cancel_asked:
-        await asyncio.gather(*(end_orphan(node.process) for node in view.nodes.values() if node.process))
+        await end_leftovers(view)
         journal.stop("cancelled", error=_cancelled_by(view))
         return flow
     if view.stopped and view.stopped.status == "failed":
@@ -87,7 +82,10 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
     except FlowdeckError as error:
         journal.stop("interrupted", error=str(error))
         raise CannotContinueError(str(error)) from error
-    plan = plan_of(run.flow)
+    view, plan = run.view, hide_in_plan(plan_of(run.flow), journal.secrets)
+    # In a cluster, other workers may still be at work on the run's batches.
+    if view.runner and not view.stopped and not run.options.temporal:
+        await end_leftovers(view)
     # One that only keeps a deadline leaves the run as it is until then.
     if view.has_work:
         journal.emit(ev.RunnerStarted(pid=os.getpid(), plan=None if plan == view.root.plan else plan))

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from flowdeck.engine.base.data import Data, to_data
-from flowdeck.engine.base.environment import Secrets, dotenv_warnings, environment_in
+from flowdeck.engine.base.environment import dotenv_warnings, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import FormField, read_value, type_name
 from flowdeck.engine.base.wording import nearest
@@ -24,6 +24,7 @@ from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import llms_of
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.run_environment import given_again, ready_to_store
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import load_view
 
@@ -53,7 +54,6 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     llms = list(llms_of(flow, options))
     # A worker has keys of its own, and checks them itself.
     key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
-    hide = Secrets(key_names, environment).hide
     warnings = [str(problem) for problem in report.problems]
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
     if report.uses_input and run_input is None:
@@ -61,20 +61,21 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     created = ev.RunCreated(
         name=flow.title,
         plan=plan_of(flow),
-        definition=ev.Definition(path=flow.origin.path, files=hide(flow.origin.files), variable=flow.origin.variable),
+        definition=ev.Definition(path=flow.origin.path, files=flow.origin.files, variable=flow.origin.variable),
         folder=str(launch.folder.absolute()),
-        input=hide(run_input),
-        given_input=hide(given_input),
-        given_variables=hide(given),
-        variables=hide(defaults | given),
+        input=run_input,
+        given_input=given_input,
+        given_variables=given,
+        variables=defaults | given,
         clock=launch.clock,
         budget=flow.budget.model_dump(exclude_none=True),
         models=list(dict.fromkeys(str(llm.model) for llm in llms)),
         key_names=key_names,
-        warnings=hide(warnings),
+        warnings=warnings,
         options=options,
         wording=prompts.version(),
     )
+    created = ready_to_store(created, flow, llms, environment)
     store.create(run_id := secrets.token_hex(5), created)
     return run_id
 
@@ -101,6 +102,7 @@ def create_rerun(
     options = msgspec.structs.replace(earlier.options, rerun_of=run_id, rerun_from=from_step)
     given = earlier.given_variables | (variables or {})
     given_input = given.pop("input", earlier.given_input)
+    given_input, given = given_again(earlier, [given_input, given])
     return create_run(store, flow, Launch(given_input, given, options, Path(earlier.folder), earlier.clock)), flow
 
 

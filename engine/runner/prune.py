@@ -5,12 +5,15 @@ import time
 from collections import Counter
 from typing import Literal, TypeAlias
 
+from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.execution.processes import end_leftovers
 from flowdeck.engine.execution.scripted import rehearsal_folder
 from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.runner.background import log_path
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.listing import list_summaries, summary_of
+from flowdeck.engine.store.reading import load_view
 
 WhyKept: TypeAlias = Literal["live", "resumable", "recent", "reused", "newer", "damaged"]
 
@@ -54,6 +57,9 @@ def _delete_if_unchanged(store: Store, listed: RunSummary) -> bool:
     try:
         if listed.status not in FINAL_STATUSES and summary_of(store, listed.id).updated_at != listed.updated_at:
             return False
+        if listed.status not in FINAL_STATUSES:
+            # Once its record has gone, nothing else could end them.
+            blocking(end_leftovers(load_view(store, listed.id)))
         store.delete(listed.id)
     finally:
         lease.release()

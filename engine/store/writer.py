@@ -1,11 +1,14 @@
 """The runner's side of the store: folds each event into the view at once, and commits them in batches."""
 
 import asyncio
+import os
 
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.base.environment import Secrets
+from flowdeck.engine.base.key_references import KeyReferences
+from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.journal.events import Command, Event, RunStatus, RunStopped, Streamed
 from flowdeck.engine.journal.summary import encode_summary
+from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Lease, Store
 from flowdeck.engine.store.reading import Follower, Listener
 
@@ -17,18 +20,32 @@ class Journal:
         self._listener = listener
         follower = Follower(store, run_id)
         follower.poll()
-        self.view = follower.view
+        # What the runner works from, and what everyone else sees. They differ only in keys that the person wrote.
+        self.view = self.stored_view = follower.view
+        self._references = KeyReferences()
         self._position = follower.position
-        self.secrets = Secrets(self.view.created.key_names)
+        self.secrets = Secrets(self.view.created.key_names, os.environ)
         self._unsaved: list[Event] = []
         self._streams: dict[str, Streamed] = {}
 
+    def use_keys(self, secrets: Secrets, references: KeyReferences) -> None:
+        """Sets what is masked. With any references, `view` is replaced by one that has their texts in their place."""
+        self.secrets, self._references = secrets, references
+        secrets.written = set(references.texts.values())
+        if references.texts:
+            self.commit()
+            follower, self.view = self._read(self.view.id)
+            self.stored_view, self._position = follower.view, follower.position
+
+    def load_view(self, run_id: str) -> RunView:
+        """Reads another run, with the keys that the person wrote in this one in place of their references."""
+        return self._read(run_id)[1]
+
     def emit(self, event: Event) -> None:
         """Saved with the next commit."""
-        self._unsaved.append(event)
-        self.view.apply(event)
-        if self._listener:
-            self._listener(self.view, event)
+        stored = self._references.conceal(event)
+        self._unsaved.append(stored)
+        self._apply(event, stored)
 
     def commit(self, *, sync: bool = False, summary: bytes | None = None) -> None:
         if self._unsaved:
@@ -65,14 +82,12 @@ class Journal:
     def send(self, command: Command) -> None:
         """The runner's own answers take the same road as anyone's, so that the first one wins."""
         self.commit()
-        self.store.send(self.view.id, command)
+        self.store.send(self.view.id, self._references.conceal(command))
 
     def take_commands(self) -> bool:
         commands = self.store.read_commands(self.view.id, self._position)
         for self._position, command in commands:
-            self.view.apply(command)
-            if self._listener:
-                self._listener(self.view, command)
+            self._apply(self._references.reveal(command), command)
         return bool(commands)
 
     def stop(
@@ -86,7 +101,24 @@ class Journal:
         seen = len(self.view.commands)
         error = self.secrets.hide(error)
         self.emit(RunStopped(status=status, commands_seen=seen, output=output, error=error, variables=variables))
-        self.commit(summary=encode_summary(self.view))
+        self.commit(summary=encode_summary(self.stored_view))
+
+    def _apply(self, event: Event, stored: Event) -> None:
+        self.view.apply(event)
+        if self.stored_view is not self.view:
+            self.stored_view.apply(stored)
+        if self._listener:
+            self._listener(self.stored_view, stored)
+
+    def _read(self, run_id: str) -> tuple[Follower, RunView]:
+        follower, reveal = Follower(self.store, run_id), self._references.reveal
+        if not self._references.texts:
+            follower.poll()
+            return follower, follower.view
+        view = RunView(run_id, reveal(follower.view.created))
+        follower.poll(lambda _, event: view.apply(reveal(event)))
+        view.runner_alive = follower.view.runner_alive
+        return follower, view
 
     def _split(self, text: str) -> tuple[str, str]:
         """What is safe to store now, and what is held back as the possible start of a key."""
