@@ -86,7 +86,7 @@ def without_keys(store: Store, run_id: str, typed: T) -> T:
         typed = KeyReferences.recover(created.written_keys, keys).conceal(typed)
     if found := keys.found_in(typed):
         name = keys.names[found[0]]
-        raise UsageError(f"That holds the value of {name}, a key, and keys are never stored. Leave it out.")
+        raise UsageError(f"That holds the value of a key, {name}, and keys are never stored. Leave it out.")
     return typed
 
 

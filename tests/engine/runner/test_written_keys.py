@@ -79,7 +79,7 @@ def test_a_rotated_password_never_takes_the_place_of_the_written_name(password):
 
 def test_an_answer_with_any_other_key_is_refused_by_name():
     write(".env", f"SHOP_TOKEN={TOKEN}")
-    with pytest.raises(UsageError, match="the value of SHOP_TOKEN"):
+    with pytest.raises(UsageError, match="the value of a key, SHOP_TOKEN"):
         rejected(run_yaml("steps: [{approve: Go}]"), f"Use {TOKEN}")
 
 
