@@ -1,6 +1,7 @@
 """Writes the stores that later versions must open: `python -m scripts.store_fixture NAME`, once for each format.
 
-It runs the flow in tests/fixtures/NAME from the folder /fixture, so that the stores name no path of this machine.
+It runs the flow in tests/fixtures/NAME, which starts as a copy of the wide fixture's. It runs from the folder /fixture,
+so that the stores name no path of this machine.
 """
 
 import os
@@ -18,9 +19,9 @@ from unittest.mock import patch
 
 from flowdeck.engine import approve, load_flow, reject, resume
 from tests.support.model_server import Answer, ModelServer, Refusal, call, delegate
+from tests.support.released import FIXTURES, WIDE
 from tests.support.servers import running_postgres
 
-FIXTURES = Path(__file__).parent.parent / "tests/fixtures"
 FOLDER = Path("/fixture")
 
 
@@ -111,6 +112,8 @@ if __name__ == "__main__":
     fixture = FIXTURES / sys.argv[1]
     if (fixture / "flowdeck.db").exists():
         sys.exit(f"{fixture} has its stores, which must stay as they were written.")
+    if not fixture.exists():
+        shutil.copytree(WIDE, fixture, ignore=shutil.ignore_patterns("*.db", "*.dump", "__pycache__"))
     shutil.copytree(fixture, FOLDER)
     try:
         with (

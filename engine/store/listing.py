@@ -86,7 +86,11 @@ def _result(store: Store, run_id: str, data: bytes | None) -> RunResult:
         last = store.last_event(run_id)
         if isinstance(last, RunStopped) and last.variables is not None:
             return msgspec.structs.replace(saved.result, output=last.output, variables=last.variables)
-    return RunResult.of(load_view(store, run_id))
+    result = RunResult.of(view := load_view(store, run_id))
+    # Without its cycles the view is freed now. The garbage collector would let the values of many runs pile up.
+    for node in view.nodes.values():
+        node.parent = None
+    return result
 
 
 def _listed_result(store: Store, run_id: str, data: bytes | None) -> RunResult:

@@ -1,6 +1,7 @@
 """Large values and blobs are stored once, read whole, and freed with the last run that refers to them."""
 
 import random
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +10,7 @@ from flowdeck.engine import Agent, AgentFlow, Step, StoreError, list_runs, rerun
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.runner.prune import prune_runs
 from flowdeck.engine.store.blobs import blob_digest
-from flowdeck.engine.store.listing import list_summaries
+from flowdeck.engine.store.listing import iter_results, list_summaries
 from flowdeck.engine.store.reading import Follower
 from tests.engine.store.test_store_contract import RUN, created, events_of, pause
 from tests.support.model_server import Answer
@@ -105,6 +106,20 @@ def test_listing_reads_no_large_value(connect, monkeypatch):
     assert (killed.status, waiting.open_reviews, completed.status) == ("interrupted", 1, "completed")
     assert (completed.input, review.content) == (TEXT[::-1][:199] + "…", TEXT[:199] + "…")
     assert list_runs()[:0:-1] == results
+
+
+def test_results_are_listed_with_one_run_in_memory_at_a_time(connect):
+    for number in range(12):
+        AgentFlow(steps=[Step(function=lambda context: context.input + TEXT, review=True)]).run(str(number))
+    store = connect()
+
+    tracemalloc.start()
+    sizes = [len(result.reviews[0].content) for result in iter_results(store)]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert (len(sizes), min(sizes)) == (12, SIZE + 1)
+    assert peak < 6 * SIZE
 
 
 def test_a_preview_is_whole_unless_the_value_is_very_large(store):

@@ -48,14 +48,16 @@ def test_its_flow_still_loads_and_a_rerun_reuses_every_call(stored, model_server
     assert (result.status, result.output, model_server.requests) == ("completed", "Written.", [])
 
 
-def test_the_wide_fixture_opens_whole():
-    released.install_wide_sqlite()
+@pytest.mark.parametrize("fixture", released.WIDE_FIXTURES, ids=lambda folder: folder.name)
+def test_the_wide_fixture_opens_whole(fixture):
+    released.install_wide_sqlite(fixture)
 
     released.assert_wide_runs_are_whole()
 
 
 @pytest.mark.parametrize("status", released.LEFT_TO_DO)
-def test_each_unfinished_run_of_the_wide_fixture_finishes(status, model_server, wording):
-    released.install_wide_sqlite()
+@pytest.mark.parametrize("fixture", released.WIDE_FIXTURES, ids=lambda folder: folder.name)
+def test_each_unfinished_run_of_the_wide_fixture_finishes(fixture, status, model_server, wording):
+    released.install_wide_sqlite(fixture)
 
     released.assert_wide_run_finishes(status, model_server)
