@@ -98,6 +98,9 @@ def invoke(arguments: list[str]) -> int:
     try:
         plug_closed_streams()
         _require_text(arguments)
+        if len(arguments) == 2 and arguments[0] == "watch" and not arguments[1].startswith("-"):
+            # Typer imports pydantic to read any argument, which is a sixth of the wait for the console's first frame.
+            return running.watch(arguments[1])
         app = _build(arguments[0] if arguments else "")
         return app(arguments, prog_name="flowdeck", standalone_mode=False) or exit_codes.OK
     except typer.TyperException as error:

@@ -21,8 +21,8 @@ _PATIENCE_SECONDS = 0.5
 
 
 class Interruption:
-    def __init__(self, run_id: str, last_words: Callable[[], None]) -> None:
-        self._run_id, self._log_tail = run_id, last_words
+    def __init__(self, run_id: str, report: Callable[[], None]) -> None:
+        self._run_id, self._report = run_id, report
         self._number = 0
         self._cancel: Callable[[], object] | None = None
         self._concluding = threading.Lock()
@@ -56,7 +56,7 @@ class Interruption:
                 _end_children(self._run_id)
                 if self._on_terminal:
                     say()  # Past the ^C that the terminal has echoed.
-                self._log_tail()
+                self._report()
             finally:
                 os._exit(exit_codes.of_signal(self._number))
 

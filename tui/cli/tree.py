@@ -17,7 +17,7 @@ from flowdeck.tui.shared.text import GLYPHS
 
 _PREVIEW = 100
 # Facts that only matter while a run moves, or that are drawn by the nodes below.
-_PASSING_NOTES = ("wait", "size", "board")
+_TRANSIENT_NOTES = ("wait", "size", "board")
 
 
 def draw_run(view: RunView) -> str:
@@ -69,7 +69,7 @@ def _draw(view: RunView, node: Node, margin: str) -> Iterator[str]:
 
 def _details(node: Node) -> Iterator[str]:
     for topic, note in (node.notes or {}).items():
-        if note.text and topic not in _PASSING_NOTES:
+        if note.text and topic not in _TRANSIENT_NOTES:
             yield f"why: {shorten(note.text, LONGEST_REASON)}"
     for pause in node.pauses:
         if pause.answer:

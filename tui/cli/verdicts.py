@@ -30,4 +30,6 @@ def run_and_report(files: list[Path]) -> int:
         passed += sum(not result.misses for result in results)
     totals = [f"{passed} passed", failed and f"{failed} failed", unusable and f"{count(unusable, 'file')} not run"]
     write_report("\n" + ", ".join(total for total in totals if total))
-    return exit_codes.BAD_USAGE if unusable else exit_codes.FAILED if failed else exit_codes.OK
+    if unusable:
+        return exit_codes.BAD_USAGE
+    return exit_codes.FAILED if failed else exit_codes.OK

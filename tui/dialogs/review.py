@@ -291,10 +291,13 @@ class ReviewDialog(Dialog[None]):
 
 def _labels(page: ReviewPage, *, typing: bool, answerable: bool) -> dict[str, tuple[str, str]]:
     """The key and the word on each button. While a letter would be typed, the key is a control key."""
-    words, kind, control = wording.words_for(page.pause), page.pause.kind, "^" * typing
+    words, kind = wording.words_for(page.pause), page.pause.kind
+    control = "^" if typing else ""
     if page.rejecting:
         return {"reject": ("enter", words.no), "later": ("esc", "Back")}
-    approve = "^s" if typing else "enter" if page.choices and page.choices.has_focus else "a"
+    approve = "enter" if page.choices and page.choices.has_focus else "a"
+    if typing:
+        approve = "^s"
     labels = {
         "approve": (approve, "Use this" if page.editing and kind == "error" else words.yes),
         "reject": (f"{control}r", words.no),

@@ -111,7 +111,7 @@ class ReviewPage(Vertical):
         return Draft(self.edited, self.form.typed if self.form else {}, picked, self._note.text)
 
     def focus_work(self) -> None:
-        """Where the answer is given."""
+        """Focuses the control in which the answer is given."""
         if self._editor:
             self.screen.set_focus(self._editor)
         elif self.form:
@@ -120,9 +120,9 @@ class ReviewPage(Vertical):
             self.focus_reading()
 
     def focus_reading(self) -> None:
-        """Where no key is taken for text."""
-        target = None if self._editor else self.choices or (self._document if self._has_reading else None)
-        self.screen.set_focus(target)
+        """Focuses a widget that takes no key for text."""
+        document = self._document if self._has_reading else None
+        self.screen.set_focus(None if self._editor else self.choices or document)
 
     async def edit(self, text: str | None = None) -> None:
         if self._editor is None:

@@ -62,7 +62,8 @@ class DelegationPanel(Panel[Entry]):
             said.append((" " * (self._task_column - _width_before_task(row)) + about_of(node), ""))
         elif row.kind == "decision":
             note = node.note("next")
-            outcome = note.text if note else glimpse(node.ended.output) if node.state == "done" and node.ended else ""
+            output = glimpse(node.ended.output) if node.state == "done" and node.ended else ""
+            outcome = note.text if note else output
             said = [(path_of(node), "strong"), (f"  {outcome}", "secondary")]
         else:
             said = [(path_of(node), "strong"), (f"  {about_of(node)}", "muted")]

@@ -77,7 +77,9 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
     if ended and (usage := ended.usage) and usage.tokens:
         facts += [f"{format_tokens(usage.input_tokens)} in, {format_tokens(usage.output_tokens)} out"]
         facts += [format_cost(usage.cost)]
-    state = "pending" if ended is None else "done" if ended.error is None else "failed"
+    state = "pending"
+    if ended:
+        state = "done" if ended.error is None else "failed"
     yield heading(f"{GLYPHS[state]} {' · '.join(facts)}", state)
     if started and not is_model and started.request is not None:
         yield _exact(started.request)._replace(tight=True)
@@ -95,7 +97,8 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
 def _handed_on(feed: Feed, node: Node) -> Iterator[Block]:
     state, detail = feed.view.state_of(node), node.detail or {}
     took = format_duration(feed.seconds_of(node) or 0)
-    yield heading(f"{GLYPHS[state]} {node.kind} {name_of(node)}" + f" · {took}" * (node.ended is not None), state)
+    title = f"{GLYPHS[state]} {node.kind} {name_of(node)}"
+    yield heading(f"{title} · {took}" if node.ended else title, state)
     yield _exact(detail.get("arguments", detail.get("task")))._replace(tight=True)
     if node.error:
         yield Block(reason_of(node), tone="error")

@@ -64,7 +64,7 @@ class Inspector(Document):
     def render_lines(self, crop: Region) -> list[Strip]:
         if not self._ready:
             # The first frame does not wait for the Markdown parser to load.
-            self.call_later(self._begin)
+            self.call_after_refresh(self._begin)
         return super().render_lines(crop)
 
     def on_resize(self) -> None:
@@ -85,12 +85,8 @@ class Inspector(Document):
         if is_reused(node):
             saved = f", saved {format_cost(node.saved.cost)}" if node.saved.cost else ""
             facts.append([(f"{REUSED} reused{saved}", "secondary")])
-        if (
-            node.attempts
-            and (call := node.attempts[-1].started)
-            and call.kind == "model"
-            and not self.feed.view.rehearsal
-        ):
+        call = node.attempts[-1].started if node.attempts else None
+        if call and call.kind == "model" and not self.feed.view.rehearsal:
             facts.append([(call.request["model"], "muted")])
         if width_of(title) + width_of(name) + 3 <= room:
             title += [(" ─ ", "faint"), *name]

@@ -68,16 +68,20 @@ def _answer(pause: Pause) -> list[Block]:
     if answer is None:
         return [title, Block("It waits for a person." if pause.is_open else "It was never answered.", tone="muted")]
     lines = [f"{_ANSWERS[answer.action].format(answer.by)} at {_clock(answer.at)}"]
-    lines += ["with an edit"] * (answer.edit is not UNSET)
-    lines += [f"carried over from run {answer.carried_from}"] * bool(answer.carried_from)
+    if answer.edit is not UNSET:
+        lines.append("with an edit")
+    if answer.carried_from:
+        lines.append(f"carried over from run {answer.carried_from}")
     given = [f"  {name} = {as_text(value)}" for name, value in answer.values.items()]
-    return [title, Block("\n".join([", ".join(lines), *given, *[f"Note: {answer.note}"] * bool(answer.note)]))]
+    if answer.note:
+        given.append(f"Note: {answer.note}")
+    return [title, Block("\n".join([", ".join(lines), *given]))]
 
 
 def _about_run(feed: Feed) -> Iterator[Block]:
     view = feed.view
     facts = {
-        "Run": view.id + " (a rehearsal: no model, function, command or tool is run)" * view.rehearsal,
+        "Run": f"{view.id} (a rehearsal: no model, function, command or tool is run)" if view.rehearsal else view.id,
         "Started": _clock(view.created.at),
         "Flow": view.created.definition.path or "a Python object",
         "Folder": view.created.folder,

@@ -61,7 +61,9 @@ class StepsPanel(Panel[Node]):
     def line_of(self, row: Node, width: int) -> Line:
         state = self.feed.view.state_of(row)
         stops_here = row.plan and row.plan.key in self.feed.view.breakpoints and step_of(row) is row
-        fold = ("▾" if self._is_open(row) else "▸") if row.children and row.parent else " "
+        fold = " "
+        if row.children and row.parent:
+            fold = "▾" if self._is_open(row) else "▸"
         name = f"→ {name_of(row)}" if row.kind == "delegation" else name_of(row)
         left: list[Part] = [
             (f"{self._indent(row, width)}{fold} ", "faint"),
@@ -140,7 +142,8 @@ class StepsPanel(Panel[Node]):
             if kind_of(node) == "repeat":
                 until = node.note("until")
                 capped = until is not None and until.values["capped"]
-                parts.append((f" ×{len(branches_of(node))}{' (cap)' * capped}", "warning" if capped else "secondary"))
+                rounds = f" ×{len(branches_of(node))}"
+                parts.append((f"{rounds} (cap)", "warning") if capped else (rounds, "secondary"))
             else:
                 parts.append((f" {progress.finished:,}/{progress.total:,}", "secondary"))
             if progress.failed:

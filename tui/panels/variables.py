@@ -75,12 +75,16 @@ class VariablesPanel(Panel[Entry]):
 
     def summary(self) -> list[Part]:
         node = self.moment
-        return [(f"{'after' if node.ended else 'at'} {path_of(node)}", "secondary")] if node else []
+        if node is None:
+            return []
+        return [(f"{'after' if node.ended else 'at'} {path_of(node)}", "secondary")]
 
     def line_of(self, row: Entry, width: int) -> Line:
         value, write = self._values[row], self.writes[str(row.path[0])]
         is_whole = len(row.path) == 1
-        fold = ("▾" if row in self._opened else "▸") if _opens(value) else " "
+        fold = " "
+        if _opens(value):
+            fold = "▾" if row in self._opened else "▸"
         name = fit(self._label(row), min(self._name_width, width // 4))
         if row.path[-1] is None:
             return Line([(" " * (2 * len(row.path) + 1), ""), (value, "muted")])

@@ -28,7 +28,9 @@ def diff_text(before: Data, after: Data) -> str:
     runs = [run for run in _runs(old, new) if run[1] or run[2]]
     for index, (same, removed, added) in enumerate(runs):
         if same:
-            lines += _context(removed, head=_CONTEXT * (index > 0), tail=_CONTEXT * (index < len(runs) - 1))
+            head = _CONTEXT if index > 0 else 0
+            tail = _CONTEXT if index < len(runs) - 1 else 0
+            lines += _context(removed, head=head, tail=tail)
         else:
             lines += [f"- {line}" for line in removed] + [f"+ {line}" for line in added]
     return "\n".join(lines)

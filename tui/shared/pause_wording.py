@@ -50,7 +50,8 @@ def question_of(pause: PauseOpened) -> str:
 def place_of(pause: PauseOpened, room: int = 40) -> str:
     """A deep address loses its start, since its end is what tells one pause from another."""
     parts = pause.address.split("/")
-    places = [" › ".join(["…"] * (start > 0) + parts[start:]) for start in range(len(parts))]
+    shortened = [" › ".join(["…", *parts[start:]]) for start in range(1, len(parts))]
+    places = [" › ".join(parts), *shortened]
     return next((place for place in places if len(place) <= room), places[-1])
 
 
@@ -92,7 +93,9 @@ def time_left(pause: PauseOpened, now: float) -> str:
     if pause.deadline is None:
         return ""
     left = pause.deadline - now
-    return "timed out" if left < 0 else f"{int(left)}s left" if left < 60 else f"{format_duration(left)} left"
+    if left < 0:
+        return "timed out"
+    return f"{int(left)}s left" if left < 60 else f"{format_duration(left)} left"
 
 
 def after_timeout(pause: PauseOpened) -> str:

@@ -80,7 +80,8 @@ def lay_out(piece: Block, width: int, console: Console, palette: Palette, *, dar
                 part for line in drawn.split(allow_blank=True) for part in _hung(line, width, console)
             )
         lines = [Strip(line) for line in console.render_lines(drawn, options, pad=False)]
-    return [line.apply_style(palette[piece.tone]) for line in lines] + [Strip([])] * (not piece.tight)
+    lines = [line.apply_style(palette[piece.tone]) for line in lines]
+    return lines if piece.tight else [*lines, Strip([])]
 
 
 def _hung(line: Text, width: int, console: Console) -> list[Text]:

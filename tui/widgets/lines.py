@@ -48,7 +48,8 @@ def progress_bar(width: int, *shares: tuple[float, str]) -> list[Part]:
     for share, tone in shares:
         total += share
         # One failure in ten thousand must still show.
-        cells = min(max(round(total * width) - filled, share > 0), width - filled)
+        least = 1 if share > 0 else 0
+        cells = min(max(round(total * width) - filled, least), width - filled)
         parts.append(("━" * cells, tone))
         filled += cells
     return [*parts, ("─" * (width - filled), "faint")]

@@ -100,4 +100,6 @@ def _kind_of(path: str, _stamp: tuple[int, int]) -> Kind | None:
         return "python" if _IMPORTS_FLOWDECK.search(text) and _BUILDS_A_FLOW.search(text) else None
     if not _FLOW_WORDS.search(text):
         return None
-    return "flow" if _HAS_STEPS.search(text) else "team" if _HAS_AGENTS.search(text) else None
+    if _HAS_STEPS.search(text):
+        return "flow"
+    return "team" if _HAS_AGENTS.search(text) else None

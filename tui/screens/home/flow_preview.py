@@ -65,7 +65,9 @@ def _plan(flow: AgentFlow) -> list[Paragraph]:
             lines.append(Paragraph([(guide, "faint"), (name, "aside")]))
         else:
             lines.append(Paragraph([(guide, "faint"), (name, ""), *_about(planned, next(steps))]))
-    return lines + [Paragraph([("… and more", "muted")])] * (len(rows) > _MOST_LINES)
+    if len(rows) > _MOST_LINES:
+        lines.append(Paragraph([("… and more", "muted")]))
+    return lines
 
 
 def _tree(parent: Plan, indent: str) -> Iterator[tuple[str, Plan]]:

@@ -57,8 +57,8 @@ def review_rows(reviews: Sequence[Waiting], now: float, *, wide: bool) -> list[R
         when, tone = (
             (wording.time_left(pause, now), "warning") if pause.deadline else (format_age(now - pause.at), "muted")
         )
-        right = [("rehearsal" * waiting.run.rehearsal, "accent"), (f"{when:>10}", tone)]
-        rows.append(Row(pause.id, left, [*right, (f"  {waiting.run_id}" * wide, "faint")]))
+        right = [("rehearsal" if waiting.run.rehearsal else "", "accent"), (f"{when:>10}", tone)]
+        rows.append(Row(pause.id, left, [*right, (f"  {waiting.run_id}" if wide else "", "faint")]))
     return rows
 
 
@@ -88,14 +88,14 @@ def _run_row(run: RunSummary, name: str, now: float, *, wide: bool, counts_token
     if run.status == "completed" and run.warnings:
         left.append((f"{count(run.warning_count, 'warning')}  ", "warning"))
     left.append((_news_of(run), "muted"))
-    tokens = f"{format_tokens(usage.input_tokens + usage.output_tokens)} tokens"
+    tokens = "" if run.rehearsal else f"{format_tokens(usage.input_tokens + usage.output_tokens)} tokens"
     cost = format_cost(usage.cost) if usage.calls or run.saved.calls else ""
     right = [
         (f"{format_duration(_seconds_of(run, now)):>8}", ""),
-        (f"{tokens * (not run.rehearsal):>14}" * counts_tokens, "muted"),
+        (f"{tokens:>14}" if counts_tokens else "", "muted"),
         (f"{'rehearsal':>13}", "accent") if run.rehearsal else (f"{cost:>13}", ""),
         (f"{format_age(now - (run.started_at or now)):>10}", "muted"),
-        (f"  {run.id}" * wide, "faint"),
+        (f"  {run.id}" if wide else "", "faint"),
     ]
     return Row(run.id, left, right)
 

@@ -59,7 +59,7 @@ class HomeScreen(Screen[None]):
         self._last_list: KeyedRows = self._flows
         self._recent: list[RunSummary] = []
         self._waiting: list[Waiting] = []
-        self._trouble = ""
+        self._store_error = ""
         self._looking = False
         self._rested_at = 0.0
 
@@ -261,11 +261,11 @@ class HomeScreen(Screen[None]):
         self._looking, began = True, time.monotonic()
         try:
             self._recent, self._waiting = await asyncio.to_thread(self._reader.look)
-            self._trouble = ""
+            self._store_error = ""
         except StoreError as error:
-            if not self._trouble:
+            if not self._store_error:
                 self.notify(str(error), severity="error", timeout=12)
-            self._trouble = str(error)
+            self._store_error = str(error)
         finally:
             self._looking, ended = False, time.monotonic()
             self._rested_at = ended + REST * (ended - began)
@@ -275,7 +275,7 @@ class HomeScreen(Screen[None]):
         now, wide, wanted = time.time(), self.size.width >= _WIDE, self._filter.value.strip().casefold()
         matching = [waiting for waiting in self._waiting if waiting.matches(wanted)]
         reviews = rows.review_rows(matching[:_MOST_REVIEWS], now, wide=wide)
-        self._reviews.border_subtitle = f"the oldest {_MOST_REVIEWS}" * (len(matching) > _MOST_REVIEWS)
+        self._reviews.border_subtitle = f"the oldest {_MOST_REVIEWS}" if len(matching) > _MOST_REVIEWS else ""
         runs = rows.run_rows([run for run in self._recent if run_matches(run, wanted)], now, wide=wide)
         self._reviews.empty_text = "No review matches." if self._waiting else "Nothing waits for you."
         self._runs.empty_text = "No run matches." if self._recent else _FIRST_RUN
@@ -289,8 +289,8 @@ class HomeScreen(Screen[None]):
         self._describe()
 
     def _header_line(self) -> Line:
-        if self._trouble:
-            return Line([(f"✗ {self._trouble}", "error")])
+        if self._store_error:
+            return Line([(f"✗ {self._store_error}", "error")])
         counts: list[Part] = []
         if running := sum(run.status == "running" for run in self._recent):
             counts.append((f" {GLYPHS['running']} {running} running ", "running"))

@@ -1,5 +1,7 @@
 """The three single lines of the run screen: its status, the notice, and the keys that matter now."""
 
+from typing import NamedTuple
+
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.tui.panels.feed import Feed, busiest_under
@@ -19,15 +21,45 @@ _PANEL_HINTS = {
 }
 
 
+class _Fact(NamedTuple):
+    # When there is no room for all, the one with the lowest priority goes first.
+    priority: int
+    text: str
+
+
 def status_line(feed: Feed, width: int) -> Line:
-    view, usage = feed.view, feed.view.usage
-    status = "paused" if view.held and feed.status in ("running", "waiting") else feed.status
+    name = fit(feed.view.created.name, max(12, width // 3)).rstrip()
+    left: list[Part] = [(name, "strong"), _GAP, *_chips(feed)]
+    facts = [fact for fact in _facts(feed) if fact.text]
+    while True:
+        right = joined([(fact.text, "muted" if fact.priority < 2 else "")] for fact in facts)
+        if width_of(left) + 2 + width_of(right) <= width or len(facts) == 1:
+            return Line(left, right)
+        facts.remove(min(facts))
+
+
+def _chips(feed: Feed) -> list[Part]:
+    status = "paused" if feed.view.held and feed.status in ("running", "waiting") else feed.status
     waiting = len(feed.open_pauses)
     label = f"waiting for you ({waiting})" if status == "waiting" and waiting else status
-    chips: list[Part] = [(" REHEARSAL ", "accent chip"), (" ", "")] * view.rehearsal
+    chips: list[Part] = []
+    if feed.view.rehearsal:
+        chips += [(" REHEARSAL ", "accent chip"), (" ", "")]
     chips.append((f" {glyph(status)[0]} {label} ", f"{status} chip"))
     if waiting and status != "waiting":
         chips.append((f" {GLYPHS['waiting']} {waiting} waiting", "warning", _REVIEW))
+    return chips
+
+
+def _facts(feed: Feed) -> list[_Fact]:
+    """Lists the figures of the status line, in the order shown."""
+    view, usage, models = feed.view, feed.view.usage, feed.view.created.models
+    facts = [_Fact(0, f"run {view.id}"), _Fact(5, format_duration(feed.now - view.created.at))]
+    if view.rehearsal:
+        return [*facts, _Fact(1, "no model is called")]
+    if not models:
+        return facts
+    calls = f"{usage.calls} of {view.budget['calls']:g} calls" if "calls" in view.budget else ""
     tokens, cost = format_tokens(usage.tokens), format_cost(usage.cost)
     if "tokens" in view.budget:
         tokens += f" of {format_tokens(int(view.budget['tokens']))}"
@@ -36,27 +68,14 @@ def status_line(feed: Feed, width: int) -> Line:
     if not usage.calls and not view.root.saved.calls:
         # Whether the model has a price is known only from its first reply.
         cost = ""
-    models = view.created.models
-    model = models[0].rpartition("/")[2] + f" +{len(models) - 1}" * (len(models) > 1) if models else ""
-    # In the order shown, each with how much it matters when there is no room for all.
-    facts = [(5, format_duration(feed.now - view.created.at))]
-    if view.rehearsal:
-        facts.append((1, "no model is called"))
-    elif models:
-        calls = f"{usage.calls} of {view.budget['calls']:g} calls" if "calls" in view.budget else ""
-        facts += [(2, calls), (3, f"{tokens} tokens"), (6, cost), (1, model)]
-    name: list[Part] = [(fit(view.created.name, max(12, width // 3)).rstrip(), "strong")]
-    facts = [(0, f"run {view.id}"), *filter(lambda fact: fact[1], facts)]
-    while True:
-        right = joined([(text, "muted" if weight < 2 else "")] for weight, text in facts)
-        left = [*name, _GAP, *chips]
-        if width_of(left) + 2 + width_of(right) <= width or len(facts) == 1:
-            return Line(left, right)
-        facts.remove(min(facts))
+    model = models[0].rpartition("/")[2]
+    if len(models) > 1:
+        model += f" +{len(models) - 1}"
+    return [*facts, _Fact(2, calls), _Fact(3, f"{tokens} tokens"), _Fact(6, cost), _Fact(1, model)]
 
 
 def notice_line(feed: Feed) -> Line:
-    """What the run needs, or how it ended."""
+    """Says what the run needs, or how it ended."""
     view = feed.view
     asides: list[list[Part]] = []
     if (saved := view.root.saved).calls:
@@ -76,7 +95,7 @@ def _notice(feed: Feed) -> list[Part]:
         return [(f"! {error or 'The runner has stopped. Finished work is kept: press u to resume.'}", "error")]
     if status == "completed":
         calls = count(view.usage.calls, "scripted call" if view.rehearsal else "model call")
-        return [(f"{GLYPHS[status]} Completed", "success"), (f" · {calls}" * bool(view.usage.calls), "muted")]
+        return [(f"{GLYPHS[status]} Completed", "success"), (f" · {calls}" if view.usage.calls else "", "muted")]
     if view.cancel_asked:
         return [glyph("running"), (" Cancelling…", "")]
     if pauses := feed.open_pauses:
@@ -95,11 +114,13 @@ def _notice(feed: Feed) -> list[Part]:
 
 def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool) -> Line:
     hints = _run_hints(feed)
-    hints += [("n", "Next match")] * searched + [("f", "Follow")] * (
-        not feed.following and feed.status not in FINAL_STATUSES
-    )
+    if searched:
+        hints.append(("n", "Next match"))
+    if not feed.following and feed.status not in FINAL_STATUSES:
+        hints.append(("f", "Follow"))
     hints += _PANEL_HINTS[panel]
-    hints += [("z", "Maximise")] * (not maximised)
+    if not maximised:
+        hints.append(("z", "Maximise"))
     ways_out = [_hint("esc", "Back" if maximised or searched else "Home"), _hint("q", "Quit")]
     right = joined([*ways_out, [("?", "key", "app.help"), (" Help", "", "app.help")]], _GAP)
     groups = [_hint(key, label) for key, label in dict(hints).items()]
@@ -110,14 +131,19 @@ def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched:
 
 def _run_hints(feed: Feed) -> list[tuple[str, str]]:
     view, status = feed.view, feed.status
-    hints = [("r", "Review")] * bool(feed.open_pauses)
-    if status in ("failed", "limit", "interrupted"):
-        return [*hints, ("u", "Resume"), ("R", "Rerun"), *[("!", "Next problem")] * (status != "interrupted")]
     if status in FINAL_STATUSES:
-        return [("R", "Rerun"), *[("c", "Compare")] * bool(view.created.options.rerun_of), ("t", "Timeline")]
+        compare = [("c", "Compare")] if view.created.options.rerun_of else []
+        return [("R", "Rerun"), *compare, ("t", "Timeline")]
+    hints = [("r", "Review")] if feed.open_pauses else []
+    if status == "interrupted":
+        return [*hints, ("u", "Resume"), ("R", "Rerun")]
+    if status in ("failed", "limit"):
+        return [*hints, ("u", "Resume"), ("R", "Rerun"), ("!", "Next problem")]
     if view.paused:
         return [*hints, ("space", "Continue"), ("s", "Step"), ("e", "Edit variable"), ("b", "Breakpoint")]
-    return [*hints, *[("space", "Pause"), ("b", "Breakpoint")] * (status == "running"), ("x", "Cancel")]
+    if status == "running":
+        hints += [("space", "Pause"), ("b", "Breakpoint")]
+    return [*hints, ("x", "Cancel")]
 
 
 def _hint(key: str, label: str) -> list[Part]:

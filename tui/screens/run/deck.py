@@ -28,7 +28,9 @@ class Deck(Grid):
         self.maximised = False
         kinds = {plan.kind for plan in feed.view.plans.values()}
         self.set_class(not kinds & {"team", "tasks"}, "teamless")
-        self._lower = "delegation" if "team" in kinds else "branches" if kinds & {*FAN_OUTS} else "variables"
+        self._lower = "branches" if kinds.intersection(FAN_OUTS) else "variables"
+        if "team" in kinds:
+            self._lower = "delegation"
         # The panel and the inspector's tab to go back to after a visit.
         self._origin: tuple[str, str] | None = None
 
@@ -76,5 +78,5 @@ class Deck(Grid):
 
     def _title(self, name: str, *, shown: bool) -> list[Part]:
         action = f"show('{name}')"
-        title = name.capitalize() + " · timeline" * (name == "branches" and self.branches.timeline)
+        title = "Branches · timeline" if name == "branches" and self.branches.timeline else name.capitalize()
         return [(f"{PANELS[name]} ", "faint", action), (title, "strong" if shown else "faint", action)]

@@ -58,7 +58,7 @@ class RunScreen(Screen[None]):
         self._found = Bar(id="found")
         self._matches: list[Node] = []
         self._store_error = ""
-        self._lively = True
+        self._recently_active = True
         self._ticked_at = 0.0
 
     def compose(self) -> ComposeResult:
@@ -80,9 +80,9 @@ class RunScreen(Screen[None]):
             news, error = False, str(problem)
         if len(feed.open_pauses) != len(before):
             self.app.announce_reviews()
-        was_lively, self._lively = self._lively, time.time() - feed.view.last_event_at < FLASH_SECONDS
+        was_active, self._recently_active = self._recently_active, time.time() - feed.view.last_event_at < FLASH_SECONDS
         changed, self._store_error = error != self._store_error, error
-        if news or changed or was_lively or feed.status == "running":
+        if news or changed or was_active or feed.status == "running":
             self.draw()
         elif feed.status in FINAL_STATUSES:
             self._timer.stop()
@@ -115,7 +115,8 @@ class RunScreen(Screen[None]):
         if self._matches and self.feed.selected not in self._matches:
             self.action_next_match()
         count = len(self._matches)
-        found = (f"{count:,} found", "muted") if count else ("no match" if event.value.strip() else "", "error")
+        missed = "no match" if event.value.strip() else ""
+        found = (f"{count:,} found", "muted") if count else (missed, "error")
         self._found.show(Line(right=[found]))
 
     def on_input_submitted(self) -> None:
