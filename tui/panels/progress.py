@@ -47,7 +47,9 @@ def progress_of(node: Node) -> Progress:
     states = Counter(map(_state, branches))
     waiting = sum(child.state == "running" for child in filter(_blocked, branches)) if node.blocked else 0
     size = node.note("size")
-    total = size.values.get("most", size.values.get("total")) if size else len(branches)
+    total = len(branches)
+    if size:
+        total = size.values["most"] if "most" in size.values else size.values["total"]
     if kind_of(node) == "repeat" and node.state == "done":
         total = len(branches)
     done = states["done"] + states["skipped"] + states["rejected"]
