@@ -169,7 +169,8 @@ class _Supervisor:
         for kind, limit in self._view.budget.items():
             if spent[kind] > limit:
                 self._run.warn(
-                    f"The last calls took the run to {spent[kind]:.6g} {kind}, past its budget of {limit:g}."
+                    f"The last calls took the run to {spent[kind]:.6g} {kind}, past its budget of {limit:g}. "
+                    "Calls that were sent still finish, so leave room for them in `budget`."
                 )
 
     def _record_end(self) -> None:

@@ -30,6 +30,7 @@ from flowdeck.engine.store.reading import load_view
 
 # An address, as far as its last item or round.
 _NUMBERED = re.compile(r".*/\d+(?=/|$)")
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}")
 
 
 @dataclass
@@ -56,7 +57,8 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
     warnings = [str(problem) for problem in report.problems]
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
-    if report.uses_input and run_input is None:
+    warnings += _single_braces(flow, report, given)
+    if report.uses_input and run_input is None and not _gives_the_topic(flow, given):
         warnings.append("The flow reads {{input}}, and no input was given. Give one, or a default under `input`.")
     created = ev.RunCreated(
         name=flow.title,
@@ -130,6 +132,25 @@ def _likely_typos(given: dict[str, Data], known: list[str]) -> list[str]:
     unset = [name for name in known if name not in given]
     near = {name: nearest(name, unset) for name in given if name not in known}
     return [f"The flow has no input {name!r}. Did you mean {found!r}?" for name, found in near.items() if found]
+
+
+def _gives_the_topic(flow: AgentFlow, given: dict[str, Data]) -> bool:
+    """In another tool's file, `topic` follows the input unless it is given itself."""
+    follows = flow.variables.get("topic") == "{{input}}"
+    return follows and "topic" in given and not any("{{input}}" in text for text in flow.origin.files.values())
+
+
+def _single_braces(flow: AgentFlow, report: Report, given: dict[str, Data]) -> list[str]:
+    """Warns of each `{name}` that reaches a model as it is written, though a value seems to be meant."""
+    texts = (text for path, text in flow.origin.files.items() if not path.endswith(".py"))
+    written = {name for text in texts for name in _SINGLE_BRACES.findall(text)}
+    warnings = []
+    for name in sorted(written - flow.variables.keys() - flow.inputs.keys()):
+        if name in given and name not in report.inputs:
+            warnings.append(f"`{{{name}}}` is sent as written. For the value that was given, write {{{{{name}}}}}.")
+        elif name in report.inputs and name not in given:
+            warnings.append(f"`{{{name}}}` is sent as written, as it has no value. Give one with --var {name}=VALUE.")
+    return warnings
 
 
 def _field_for(name: str, flow: AgentFlow) -> FormField:

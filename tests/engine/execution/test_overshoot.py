@@ -19,5 +19,8 @@ def test_a_run_that_ends_past_its_budget_says_so(model_server):
 
     assert (result.status, result.warnings) == (
         "completed",
-        ["The last calls took the run to 90 tokens, past its budget of 80."],
+        [
+            "The last calls took the run to 90 tokens, past its budget of 80. "
+            "Calls that were sent still finish, so leave room for them in `budget`."
+        ],
     )

@@ -48,6 +48,20 @@ def test_a_crewai_folder_runs(model_server, folder, named):
     assert "gather:\nfacts" in last.prompt and "check:\nverdicts" in last.prompt
 
 
+@pytest.mark.parametrize("name", ["company", "topic"])
+def test_the_two_files_joined_into_one_fill_their_braces_or_warn(model_server, name):
+    text = f"agents: {{a: {{role: Scout}}}}\ntasks: {{t: {{description: 'On {{{name}}}', agent: a}}}}"
+    flow = load_flow(write("flow.yaml", text))
+    given = flow.run(variables={name: "Acme"})
+    assert (given.output, given.warnings, len(flow.run().warnings)) == ("On Acme", [], 1)
+
+
+def test_a_value_for_a_name_in_single_braces_is_flagged(model_server):
+    flow = load_flow(write("flow.yaml", "steps: [action: 'On {company}']"))
+    assert flow.run().warnings == []
+    assert "write {{company}}" in flow.run(variables={"company": "Acme"}).warnings[0]
+
+
 def test_what_a_crew_sets_in_python_is_flagged():
     write("app/config/agents.yaml", AGENTS)
     write("app/config/tasks.yaml", "gather: {description: Go, expected_output: Facts}")
