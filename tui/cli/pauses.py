@@ -7,16 +7,18 @@ from textwrap import indent
 from flowdeck.engine.base.data import as_text, block_text
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import PauseOpened
+from flowdeck.tui.shared.exact import exact
 from flowdeck.tui.shared.pause_wording import after_no, after_timeout, question_of, time_left
 from flowdeck.tui.shared.text import GLYPHS
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1_500
+_LONGEST_SHOWN_WHOLE = 20_000
 
 
 def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False) -> str:
     heading = [f"{GLYPHS['waiting']} {pause.id}", pause.kind, pause.address, of_run]
-    lines = [question_of(pause)]
+    lines = [exact(question_of(pause))]
     if pause.content not in (None, ""):
         lines.append(_quote(pause, whole))
     if pause.kind == "ask":
@@ -30,7 +32,10 @@ def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False)
 
 
 def _quote(pause: PauseOpened, whole: bool) -> str:
-    text = block_text(pause.content).rstrip()
+    text = block_text(pause.content)
+    text = (text if pause.kind == "error" else exact(text)).rstrip("\n")
+    # What is about to run is never cut where a command could hide after the cut.
+    whole = whole or (pause.name in ("confirm", "midway") and len(text) <= _LONGEST_SHOWN_WHOLE)
     shown = text if whole else "\n".join(text[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
     quoted = indent(shown, "│ ", lambda _: True)
     return quoted if shown == text else f"{quoted}\n│ … to read all of it: flowdeck reviews {pause.id}"

@@ -14,6 +14,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import FormField, read_value
 from flowdeck.tui.dialogs.base import MUTED, Notice
 from flowdeck.tui.dialogs.controls import Choices, TextBox
+from flowdeck.tui.shared.exact import as_meant, exact
 from flowdeck.tui.shared.text import printable
 
 _EXAMPLES = {"integer": "a whole number", "number": "a number", "list": '["a", "b"]', "object": '{"a": 1}'}
@@ -22,8 +23,10 @@ _EXAMPLES = {"integer": "a whole number", "number": "a number", "list": '["a", "
 class FieldRow(Vertical):
     """A field's name, its control, and what is wrong with its value."""
 
-    def __init__(self, name: str, field: FormField, typed: str | None = None) -> None:
+    def __init__(self, name: str, field: FormField, typed: str | None = None, *, exactly: bool = False) -> None:
+        """`exactly` shows the characters that draw nothing, too."""
         super().__init__()
+        self._exactly = exactly
         self.field_name, self.field = name, field
         choices = [True, False] if field.type == "boolean" and field.choices is None else field.choices
         self._choices = [as_text(choice) for choice in choices or ()]
@@ -33,7 +36,8 @@ class FieldRow(Vertical):
         if self._choices:
             self.control = Choices(self._choices, [self._choices.index(start)] if start in self._choices else [])
         else:
-            self.control = TextBox(start, _EXAMPLES.get(field.type, ""), default=as_text(field.default))
+            shown = exact(start) if exactly else start
+            self.control = TextBox(shown, _EXAMPLES.get(field.type, ""), default=as_text(field.default))
         self._shown_at_first = self._shown()
 
     def compose(self) -> ComposeResult:
@@ -67,7 +71,7 @@ class FieldRow(Vertical):
 
     def _shown(self) -> str:
         if isinstance(self.control, TextBox):
-            return self.control.text
+            return as_meant(self.control.text, self._start) if self._exactly else self.control.text
         return "".join(self._choices[index] for index in self.control.picked)
 
     @on(TextArea.Changed)
@@ -82,8 +86,10 @@ class Form(Vertical):
         Binding("down", "app.focus_next", "Next field", show=False),
     ]
 
-    def __init__(self, fields: Mapping[str, FormField], typed: Mapping[str, str] | None = None) -> None:
-        self.rows = [FieldRow(name, field, (typed or {}).get(name)) for name, field in fields.items()]
+    def __init__(
+        self, fields: Mapping[str, FormField], typed: Mapping[str, str] | None = None, *, exactly: bool = False
+    ) -> None:
+        self.rows = [FieldRow(name, field, (typed or {}).get(name), exactly=exactly) for name, field in fields.items()]
         super().__init__(*self.rows)
 
     @property

@@ -41,6 +41,7 @@ class ReviewDialog(Dialog[None]):
         Binding("o,ctrl+o", "outside", "Editor", tooltip="Edit the output in $EDITOR"),
         Binding("ctrl+g", "discard", "Discard", tooltip="Discard the edit"),
         Binding("d", "diff", "Diff", tooltip="Show what changed since the previous attempt"),
+        Binding("v", "raw", "Raw", tooltip="Show the text as written, or rendered"),
         Binding("n,ctrl+n", "next", "Next", tooltip="Next review that waits"),
         Binding("p,ctrl+b", "previous", "Previous", tooltip="Previous review that waits"),
         Binding("ctrl+r", "reject"),
@@ -96,6 +97,7 @@ class ReviewDialog(Dialog[None]):
             "outside": deciding and page.pause.editable,
             "discard": deciding and page.editing,
             "diff": page.has_earlier and not page.editing,
+            "raw": page.has_raw_view and not page.editing,
             "next": bool(self._others()),
             "previous": bool(self._others()),
         }.get(action, True)
@@ -170,6 +172,10 @@ class ReviewDialog(Dialog[None]):
         assert self._page
         self._page.toggle_diff()
         self._draw()
+
+    def action_raw(self) -> None:
+        assert self._page
+        self._page.toggle_raw()
 
     def action_scroll(self, pages: int) -> None:
         assert self._page

@@ -16,12 +16,15 @@ from flowdeck.tui.dialogs.controls import Choices, TextBox
 from flowdeck.tui.dialogs.form import Form
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.diff import diff_text, editable_text
+from flowdeck.tui.shared.exact import exact
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 
 # A longer question goes above the content, where it can be scrolled.
 _LONGEST_HEADLINE = 140
 _BRIEF_LINES = 6
+# A longer text would take too long to parse, so it is taken to hide something.
+_LONGEST_CHECKED = 200_000
 
 
 @dataclass
@@ -34,19 +37,38 @@ class Draft:
     note: str = ""
 
 
-def content_block(pause: PauseOpened) -> Block:
-    """What is about to run, and an error, are shown exactly as they are: Markdown would hide some of it."""
-    if isinstance(pause.content, str) and (pause.kind in ("error", "in_flight") or pause.name in ("confirm", "midway")):
-        return Block(pause.content, tone="error" if pause.kind == "error" else "")
-    return Block("(empty)", tone="muted") if pause.content in (None, "") else value_block(pause.content)
+def content_block(pause: PauseOpened, *, raw: bool = False) -> Block:
+    """Shows what is about to run, and an error, exactly as they are: Markdown would hide some of it."""
+    if pause.content in (None, ""):
+        return Block("(empty)", tone="muted")
+    if pause.kind == "error" and isinstance(pause.content, str):
+        return Block(pause.content, tone="error")
+    block = value_block(pause.content)
+    if raw or _is_about_to_run(pause):
+        return Block(exact(block.text), "text" if isinstance(pause.content, str) else block.kind)
+    return block
+
+
+def _is_about_to_run(pause: PauseOpened) -> bool:
+    return pause.kind == "in_flight" or pause.name in ("confirm", "midway")
+
+
+def _hides_text(block: Block) -> bool:
+    from flowdeck.tui.widgets.markdown import hides_text
+
+    if len(block.text) > _LONGEST_CHECKED:
+        return True
+    text = block.text.replace("\r\n", "\n")
+    return exact(text) != text or (block.kind == "markdown" and hides_text(text))
 
 
 class ReviewPage(Vertical):
     def __init__(self, pause: PauseOpened, plan: Plan, draft: Draft) -> None:
         super().__init__(classes=pause.kind)
         self.pause, self._plan, self._draft = pause, plan, draft
-        self.showing_diff = False
-        self._question = wording.question_of(pause)
+        self.showing_diff = self._raw = False
+        question = wording.question_of(pause)
+        self._question = exact(question) if pause.kind == "confirm" else question
         self._fits_headline = len(self._question) <= _LONGEST_HEADLINE and "\n" not in self._question
         self._headline = printable(self._question if self._fits_headline else wording.words_for(pause).title)
         self._top = Static(self._headline, id="headline", markup=False)
@@ -55,12 +77,13 @@ class ReviewPage(Vertical):
         has_content = pause.content not in (None, "") and not (pause.fields and pause.kind == "confirm")
         self._has_reading = has_content or pause.kind == "review" or not self._fits_headline
         self._editor: TextArea | None = None
-        self.form = Form(pause.fields, draft.fields) if pause.fields else None
+        self.form = Form(pause.fields, draft.fields, exactly=pause.kind == "confirm") if pause.fields else None
         hints = wording.choice_hints(pause, plan)
         self.choices = Choices(pause.choices, draft.picked, many=pause.many, hints=hints) if pause.choices else None
         self._note = TextBox(draft.note, "Say why, or what to change (optional)", id="note")
 
     def compose(self) -> ComposeResult:
+        self.set_class(not self._has_reading, "form-only")
         yield self._top
         if self._has_reading:
             yield self._document
@@ -70,6 +93,7 @@ class ReviewPage(Vertical):
 
     async def on_mount(self) -> None:
         self._note.display = False
+        self._label_view()
         if self._draft.edit is not None:
             await self.edit(self._draft.edit)
 
@@ -81,6 +105,8 @@ class ReviewPage(Vertical):
     def is_brief(self) -> bool:
         """Whether the dialog can shrink to fit it."""
         text = self._document.text if self._has_reading else ""
+        if self.form and self.pause.kind == "confirm":
+            text += "\n".join(row.text for row in self.form.rows if len(row.text) > 70 or "\n" in row.text)
         return not self.editing and not self.has_earlier and text.count("\n") + len(text) // 70 < _BRIEF_LINES
 
     @property
@@ -142,12 +168,35 @@ class ReviewPage(Vertical):
 
     def scroll_reading(self, pages: int) -> None:
         """For when a control has the focus."""
-        view = self._document if self._has_reading and self._document.max_scroll_y else self
+        views = [*self.query("#content"), *self.query("#controls")]
+        view = next((each for each in views if each.max_scroll_y), self)
         view.scroll_relative(y=pages * max(1, view.size.height - 1), animate=False, immediate=True)
 
     def toggle_diff(self) -> None:
         self.showing_diff = not self.showing_diff
         self._document.show(*self._blocks())
+        self._label_view()
+
+    @property
+    def has_raw_view(self) -> bool:
+        is_rendered = self.pause.content not in (None, "") and not _is_about_to_run(self.pause)
+        return is_rendered and self.pause.kind != "error" and not self.showing_diff
+
+    def toggle_raw(self) -> None:
+        self._raw = not self._raw
+        self._document.show(*self._blocks())
+        self._label_view()
+
+    def _label_view(self) -> None:
+        if not self.has_raw_view:
+            label = Content()
+        elif self._raw:
+            label = Content.styled("as written · v rendered", MUTED)
+        elif _hides_text(content_block(self.pause)):
+            label = Content.styled("Rendering hides some text · v shows it all", "bold $text-warning")
+        else:
+            label = Content.styled("v raw", MUTED)
+        self._document.border_subtitle = label
 
     def ask_for_note(self, asking: bool) -> None:
         self._note.display = asking
@@ -182,6 +231,6 @@ class ReviewPage(Vertical):
     def _blocks(self) -> list[Block]:
         blocks = [] if self._fits_headline else [Block(self._question, tone="strong")]
         if not self.showing_diff:
-            return [*blocks, content_block(self.pause)]
+            return [*blocks, content_block(self.pause, raw=self._raw)]
         changes = diff_text(self.pause.earlier_content, self.pause.content)
         return [*blocks, heading("Changes since the previous attempt"), Block(changes or "Nothing changed.", "diff")]
