@@ -17,7 +17,8 @@ from flowdeck.engine.store.sqlite_database import Database
 from flowdeck.engine.store.sqlite_schema import prepare
 
 _PAGE = 5_000
-_MOST_IN_A_STATEMENT = 16
+# By how many events they insert.
+_INSERTS = {n: "INSERT INTO events (run, data) VALUES " + ", ".join(["(?1, ?)"] * n) for n in range(1, 16)}
 # Events that touch no table but their own while nothing streams.
 _PLAIN = frozenset((ev.NodeStarted, ev.NodeEnded, ev.Noted, ev.EffectStarted, ev.EffectEnded))
 _LAST_POSITION = "(SELECT max(position) FROM events WHERE run = number)"
@@ -103,12 +104,13 @@ class SqliteStore(Store):
     ) -> None:
         """`streams` holds the addresses that have streamed text in the store, and is kept up to date."""
         number = self._number(run_id)
-        if not (sync or streams) and len(events) < _MOST_IN_A_STATEMENT and _PLAIN.issuperset(map(type, events)):
+        if not (sync or streams) and len(events) in _INSERTS and _PLAIN.issuperset(map(type, events)):
             encoded = list(map(ev.encode_event, events))
-            if max(map(len, encoded), default=LARGE) < LARGE and not names_a_blob(b"".join(encoded)):
+            together = b"".join(encoded)
+            is_small = len(together) < LARGE or max(map(len, encoded)) < LARGE
+            if is_small and not names_a_blob(together):
                 # One statement is its own transaction, at half the cost. Most commits are of this kind.
-                values = ", ".join(["(?1, ?)"] * len(events))
-                self._db.rows(f"INSERT INTO events (run, data) VALUES {values}", number, *encoded)
+                self._db.rows(_INSERTS[len(encoded)], number, *encoded)
                 return
         packer = Packer()
         rows = [

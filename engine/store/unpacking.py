@@ -52,9 +52,12 @@ class Unpacker:
         self._run_id, self._fetch, self._brief, self._shown_bytes = run_id, fetch, brief, shown_bytes
         self._values = {} if values is None else values
 
-    def events(self, rows: Sequence[tuple[int, bytes]]) -> Iterator[tuple[int, Event]]:
-        for start in range(0, len(rows), _ROWS_A_FETCH):
-            yield from self._decode_group(rows[start : start + _ROWS_A_FETCH])
+    def events(self, rows: Sequence[tuple[int, bytes]]) -> Iterable[tuple[int, Event]]:
+        # Most pages are plain, and a packed row fails here. A true fault comes up again below, with its row.
+        with suppress(*_DAMAGE):
+            if not self._brief or all(len(data) < LARGE for _, data in rows):
+                return [(position, decode_event(data)) for position, data in rows]
+        return self._unpack(rows)
 
     def event(self, data: bytes) -> Event:
         try:
@@ -62,14 +65,14 @@ class Unpacker:
         except _DAMAGE as error:
             raise self._unreadable(data, error) from error
 
-    def _decode_group(self, rows: Sequence[tuple[int, bytes]]) -> list[tuple[int, Event]]:
-        # Most rows are plain, and a packed one fails here. A true fault comes up again below, with its row.
-        with suppress(*_DAMAGE):
-            if not self._brief or all(len(data) < LARGE for _, data in rows):
-                return [(position, decode_event(data)) for position, data in rows]
-        with suppress(*_DAMAGE):
-            self._load([reference for _, data in rows for reference in self._wanted(split_packed(data)[1])])
-        return [(position, self.event(data)) for position, data in rows]
+    def _unpack(self, rows: Sequence[tuple[int, bytes]]) -> Iterator[tuple[int, Event]]:
+        """Fetches the blobs of several rows at once, which saves round trips to a server."""
+        for start in range(0, len(rows), _ROWS_A_FETCH):
+            group = rows[start : start + _ROWS_A_FETCH]
+            with suppress(*_DAMAGE):
+                self._load([reference for _, data in group for reference in self._wanted(split_packed(data)[1])])
+            for position, data in group:
+                yield position, self.event(data)
 
     def _decode(self, data: bytes) -> Event:
         event: Event
