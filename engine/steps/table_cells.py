@@ -74,12 +74,14 @@ def looks_like_data(cells: Cells, below: Sequence[Cells]) -> bool:
     return any(_is_like(cell, _values(others, column)) for column, cell in enumerate(cells) if cell)
 
 
-def looks_like_totals(cells: Cells) -> bool:
-    """`Total` is one whatever stands beside it, and `Total outage` only if no other cell has words."""
+def looks_like_totals(cells: Cells, *, is_last: bool = False) -> bool:
+    """`Total` is one whatever stands beside it, and `Total tickets` only at the end, with just numbers."""
     first = cells[0] or next(filter(None, cells))
     if not (word := _TOTAL.match(first)):
         return False
-    return not _LETTER.search(first, word.end()) or sum(bool(_LETTER.search(cell)) for cell in cells) == 1
+    if not _LETTER.search(first, word.end()):
+        return True
+    return is_last and any(map(_NUMBER.search, cells)) and sum(bool(_LETTER.search(cell)) for cell in cells) == 1
 
 
 def _values(rows: Sequence[Cells], column: int) -> list[str]:
@@ -103,4 +105,5 @@ def _is_like(cell: str, values: list[str]) -> bool:
     if cell in values:
         return True
     sentences = [value for value in values if value.count(" ") >= 2]
-    return cell.count(" ") >= 2 and not cell.endswith("?") and len(sentences) * 2 >= len(values) > 0
+    is_statement = cell.count(" ") >= 2 and not cell.endswith("?") and not cell.islower()
+    return is_statement and len(sentences) * 2 >= len(values) > 0

@@ -126,6 +126,7 @@ class _Strays:
         self._usually_full = sum(count_filled(row.cells) < 3 for row in sample) <= 1 < len(sample)
         self._totals: list[Row] = []
         self._odd: list[Row] = []
+        self._unsplit: list[Row] = []
         self._last: Row | None = None
 
     def look_at(self, row: Row) -> None:
@@ -133,15 +134,23 @@ class _Strays:
         cells = row.cells
         if looks_like_totals(cells):
             self._totals.append(row)
+        elif len(cells) == 1 < self._width and max(map(cells[0].count, ",;\t|")) >= self._width - 1:
+            self._unsplit.append(row)
         elif len(cells) < self._width or not cells[0] or (self._width > 1 and count_filled(cells) == 1):
             alike, unlike = compare(cells, self._patterns)
             if unlike and not alike:
                 self._odd.append(row)
 
     def warnings(self, source: Source) -> Iterator[str]:
-        if self._last and self._is_a_note(self._last) and self._last not in self._odd[-1:] + self._totals[-1:]:
-            self._odd.append(self._last)
+        last = self._last
+        if last and last not in self._totals[-1:] + self._unsplit[-1:]:
+            others = [row for row in self._odd if row is not last]
+            if looks_like_totals(last.cells, is_last=True):
+                self._totals, self._odd = [*self._totals, last], others
+            elif self._is_a_note(last):
+                self._odd = [*others, last]
         kinds = (
+            (self._unsplit, "is all in the first column. Split it as the header is, with no quotes around the whole"),
             (self._totals, "looks like a row of totals, and is taken as an item. If it is one, delete it"),
             (self._odd, "is unlike the other rows, and is taken as an item. Fill it in, or delete it if it is a note"),
         )

@@ -151,6 +151,9 @@ def test_titles_an_index_and_missing_last_cells_change_nothing(text, wanted):
         "How did we do?,What would you change?\nIt went very well,Not a single thing\n",
         "subject,message\nLate,Where is it\nTotal outage,Nothing works\n",
         "name,age,city\nAnn,31\nBo\nCy,40,Oslo\nDi\n",
+        "subject\nLate\nTotal outage\n",
+        "subject,id\nTotal outage,1\nLate,2\n",
+        "who,what was said\nAnn,It never came\n",
         "Ideas\nthis; that\nfoo; bar\n",
     ],
 )
@@ -175,6 +178,8 @@ def test_a_sound_table_has_no_warning_and_loses_no_row(text):
         ("id,price\n,EUR\n1,5\n2,6\n", 3, "line 2 .* is unlike the other rows"),
         ("id,subject,note\n1,Late\nagain,call\n2,Lost,\n", 3, "line 3 .* is unlike the other rows"),
         ("Ideas\nsalt, pepper\noil, vinegar\n", 1, "line 2 .* what is above it for a title"),
+        ("id,subject\n1;Late\n2;Lost\n", 2, "line 2 .* is all in the first column"),
+        ('name,city\nAnn,Oslo\n"Bo,Lyon"\n', 2, "line 3 .* is all in the first column"),
         ("Exported,today\n\nid,subject\n1,Late\n", 2, "If they are on line 3"),
     ],
 )
