@@ -100,5 +100,6 @@ def _wake_and_report(client: "Client", verb: str, review: "PendingReview", as_js
 
 
 def _describe_run(client: "Client", run_id: str) -> str:
-    created = client.history.created(run_id)
-    return f"{'run' if created.options.script is None else 'rehearsal'} {run_id} of {created.name}"
+    run = client.history.summary(run_id)
+    described = f"{'rehearsal' if run.rehearsal else 'run'} {run_id} of {run.name}"
+    return f"{described} ({run.status}: it cannot be answered)" if run.status in ("newer", "damaged") else described
