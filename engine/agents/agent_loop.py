@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.agents.call_order import PendingCall, run_in_order
 from flowdeck.engine.agents.conversation import Conversation
+from flowdeck.engine.agents.settings import history_key, llm_for
 from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, Strategy
 from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.agents.tool_calls import refuse, tool_offers, warn_of_failures, was_refused
@@ -32,7 +33,6 @@ from flowdeck.engine.journal.messages import (
 )
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
-from flowdeck.engine.models.choice import choose_llm
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
     strategy = strategy or Strategy(frame)
     offers = {offer.name: offer for offer in (*await tool_offers(frame, agent, strategy), *strategy.offers())}
     system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
-    history = frame.scope.histories.get(agent.id) if agent.history else None
+    history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
     task = Message.of("user", assignment.prompt + _schema_note(assignment.output_type))
     conversation = Conversation(system, history, task)
     messages = conversation.messages
-    llm = choose_llm(frame.run.options, agent.llm, assignment.inherited, frame.flow.model)
+    llm = llm_for(frame, agent, assignment.inherited)
     tools = [offer.specification for offer in offers.values()]
     number, cap = 0, None
     while True:
@@ -85,7 +85,7 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
     if agent.history:
         said = json.dumps(answer) if reply["tool_calls"] else reply["text"]
         history = conversation.history_after(said, frame.address)
-        frame.scope.histories = {**frame.scope.histories, agent.id: history}
+        frame.scope.histories = {**frame.scope.histories, history_key(frame, agent): history}
     return answer
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from flowdeck.engine.agents.call_order import PendingCall, Place
 from flowdeck.engine.agents.strategy import OfferedTool, Strategy
+from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.data import Data, as_text, digest, shorten
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.fields import FormField, type_name
@@ -16,7 +17,7 @@ from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask, recorded_pause
-from flowdeck.engine.execution.processes import CommandError, run_command
+from flowdeck.engine.execution.processes import CommandError, end_programs_of, run_command
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.agents import Agent, ToolUse
@@ -209,6 +210,8 @@ async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data
             )
             return Outcome(await _reporting_errors(tool, arguments, context))
     except TimeoutError:
+        if owner := current_owner.get():
+            await end_programs_of(owner)
         return Outcome(error=f"{tool.label} timed out after {use.timeout:g} s")
     except ToolError as error:
         return Outcome(error=str(error))

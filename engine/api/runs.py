@@ -1,6 +1,6 @@
 """`client.runs`: launching, resuming, rerunning and cancelling, and getting a run a runner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
@@ -54,11 +54,17 @@ class Runs:
         self._store.send(run_id, ResumeAsked(budget=_read_budget(budget or {}), by=self._client.by))
         self._client.on_work(run_id)
 
-    async def cancel(self, run_id: str) -> RunView:
-        """Ends the run, and returns once it has ended."""
+    async def cancel(self, run_id: str, *, on_wait: Callable[[str], None] = lambda _: None) -> RunView:
+        """Ends the run, and returns once it has ended. `on_wait` is told why, if that will take long."""
         from flowdeck.engine.base.threads import in_thread
+        from flowdeck.engine.runner.suspension import suspended_runner
 
         await in_thread(lambda: self._ask_to_cancel(run_id))
+        if pid := await in_thread(lambda: suspended_runner(self._store, run_id)):
+            on_wait(
+                f"The run's runner, process {pid}, is suspended, and the run ends once that goes on. "
+                f"Use `fg` in its terminal, or: kill -CONT {pid}"
+            )
         return await self.host(run_id)
 
     def wake(self, run_id: str, *, stay_with: int | None = None) -> None:

@@ -12,6 +12,7 @@ from flowdeck.engine.flow.base import is_code
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.flow.kinds import kind_of
+from flowdeck.engine.flow.llm_placeholders import filled_at_launch
 from flowdeck.engine.flow.plan import agents_of, walk
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal.events import RunCreated
@@ -45,7 +46,9 @@ def settle(
         missing += report.missing_tools
     if missing:
         raise UsageError("\n".join(problem.message for problem in missing))
-    key_names = [] if rehearsal else required_keys(list(llms_of(flow, created.options)), environment)
+    values = created.clock | created.variables | {"input": created.input}
+    llms, _ = filled_at_launch(llms_of(flow, created.options), flow, values)
+    key_names = [] if rehearsal else required_keys(llms, environment)
     return replace(created, key_names=key_names), flow, environment
 
 

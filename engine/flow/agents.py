@@ -3,22 +3,43 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from flowdeck.engine.flow.base import Count, Part, Seconds, code_name
 from flowdeck.engine.flow.gates import OptionalGate
 from flowdeck.engine.flow.runnable import Runnable
 
+# The validation context for settings whose placeholders have been filled.
+FILLED = "filled"
 
-class Prices(Part):
+
+class _Settings(Part):
+    """Any of its fields may be a placeholder, which stays text until `fill_llm` fills it, and is checked then."""
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _placeholder_waits(cls, given: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        waits = isinstance(given, str) and "{{" in given and info.context != FILLED
+        return given if waits else check(given)
+
+
+class Prices(_Settings):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
 
-class LLM(Part):
+class LLM(_Settings):
     """A model and its settings. A plain name stands for `LLM(model=name)`."""
 
     model: str | None = None

@@ -11,6 +11,7 @@ from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.engine.journal.result import RunResult, UsageTotal
+from flowdeck.engine.journal.standard_error import stderr_of
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
 
@@ -43,6 +44,9 @@ def as_report(view: RunView) -> str:
         "Warnings": [_fenced(warning) for warning in result.warnings],
         "Approvals": list(_approvals(view)),
         "Steps": [_table(view, nodes)],
+        "Standard error": [
+            f"### {_inline(node.address)}\n\n{_fenced(stderr_of(node))}" for node in nodes if stderr_of(node)
+        ],
         "What each step gave": [
             f"### {_inline(node.address)}\n\n{_fenced(node.ended.output)}"
             for node in nodes

@@ -17,6 +17,7 @@ from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.execution.reuse import has_step, unmet_from
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.llm_placeholders import filled_at_launch
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.language import prompts
@@ -52,7 +53,8 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     _require_runnable(report, options)
     given_input, given = _given_values(flow, report, launch)
     run_input, defaults = starting_values(flow, given_input, launch.clock | given)
-    llms = list(llms_of(flow, options))
+    values = launch.clock | defaults | given | {"input": run_input}
+    llms, later = filled_at_launch(llms_of(flow, options), flow, values)
     # A worker has keys of its own, and checks them itself.
     key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
     warnings = [str(problem) for problem in report.problems]
@@ -71,13 +73,13 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
         variables=defaults | given,
         clock=launch.clock,
         budget=flow.budget.model_dump(exclude_none=True),
-        models=list(dict.fromkeys(str(llm.model) for llm in llms)),
+        models=list(dict.fromkeys(str(llm.model) for llm in llms + later)),
         key_names=key_names,
         warnings=warnings,
         options=options,
         wording=prompts.version(),
     )
-    created = ready_to_store(created, flow, llms, environment)
+    created = ready_to_store(created, flow, llms + later, environment)
     store.create(run_id := secrets.token_hex(5), created)
     return run_id
 

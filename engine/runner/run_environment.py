@@ -1,7 +1,6 @@
 """Records what a run needs of its environment as it starts, and gives each later runner the same."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -16,10 +15,11 @@ from flowdeck.engine.base.keys import KEY_MASK, Secrets
 from flowdeck.engine.base.pins import Pins, Restored, pins_for, restore
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.models.choice import with_fallbacks
-from flowdeck.engine.models.endpoints import locate
+from flowdeck.engine.models.endpoints import PROVIDERS, locate
 from flowdeck.engine.runner.definitions import load_definition
 from flowdeck.engine.store.writer import Journal
 
@@ -145,10 +145,14 @@ def _keys_referred_to(created: ev.RunCreated, value: Data) -> list[str]:
     return sorted({variable_of(label) for label in created.written_keys if reference_to(label) in text})
 
 
-def _address_names(llms: Iterable[LLM], environment: Environment) -> list[str]:
+def _address_names(llms: list[LLM], environment: Environment) -> list[str]:
     """Lists the variables that decide where these models' requests go, whether or not they are set."""
     names: list[str] = []
-    for llm in (each for first in llms for each in with_fallbacks(first) if not each.base_url):
+    if any(any(placeholders_in(llm)) for llm in llms):
+        # Only the run will tell whose models these are.
+        names += [name for provider in PROVIDERS.values() for name in provider.urls]
+    known = [llm for llm in llms if not any(placeholders_in(llm))]
+    for llm in (each for first in known for each in with_fallbacks(first) if not each.base_url):
         endpoint = locate(llm, environment)
         names += endpoint.about.urls or [f"{endpoint.provider.upper()}_API_BASE"]
         names += _CLOUD_PLACES.get(endpoint.provider, ())

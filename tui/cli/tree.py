@@ -10,6 +10,7 @@ from flowdeck.engine.base.data import Data, as_text, block_text, shorten
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.standard_error import stderr_of
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.outcome import headline, next_steps
@@ -48,6 +49,8 @@ def draw_step(view: RunView, wanted: str) -> str:
             blocks.append(_section(message.role.title(), message.text or as_text(message.as_chat().get("tool_calls"))))
     if (output := _output_of(node)) is not UNSET:
         blocks.append(_section("Output", block_text(output)))
+    if stderr := stderr_of(node):
+        blocks.append(_section("Standard error", stderr))
     return "\n\n".join([*blocks, _section("Error", node.error)] if node.error else blocks)
 
 
@@ -76,6 +79,8 @@ def _details(node: Node) -> Iterator[str]:
             yield f"{pause.opened.kind}: {answer_text(pause.answer)}"
     if error := own_error(node):
         yield f"error: {error}"
+    elif stderr := stderr_of(node):
+        yield f"stderr: {_preview(stderr)}"
     # A step that only holds others would repeat the output of the last of them.
     if (node.attempts or not node.children) and (output := _output_of(node)) is not UNSET:
         yield f"output: {_preview(output)}"

@@ -92,6 +92,8 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
         yield Block("\n".join(filter(None, [glimpse(ended.result["text"]), *asked])), tone="muted")
     else:
         yield _exact(ended.result)
+    if ended and ended.stderr:
+        yield from (heading("Standard error", "warning"), Block(ended.stderr))
 
 
 def _handed_on(feed: Feed, node: Node) -> Iterator[Block]:

@@ -6,6 +6,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data, shorten
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.standard_error import stderr_of
 from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
 from flowdeck.tui.panels.labels import about_of, path_of, reason_of, wait_of
 from flowdeck.tui.shared.text import GLYPHS, without_command
@@ -67,6 +68,8 @@ def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
         yield Block(_SILENCES[state] if node.parent or state != "done" else "The run gave no output.", tone="muted")
         if node.state == "pending":
             yield Block(f"{node.kind}  {node.about or about_of(node)}".removesuffix(f"  {node.kind}"), tone="faint")
+    if not error and (stderr := stderr_of(node)):
+        yield from (heading("Standard error", "warning"), Block(stderr))
     warnings = view.warnings.at(node.address) if node.parent else list(view.warnings)
     for text in warnings[:_MOST_WARNINGS]:
         yield Block(f"Warning: {text.removeprefix(f'{node.address}: ')}", tone="warning")

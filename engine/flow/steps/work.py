@@ -69,6 +69,14 @@ class Step(BaseStep):
         return (worker.name or self.worker_kind) if worker else "step"
 
 
+# The output of a `shell` step with `capture`.
+CAPTURED = {
+    "type": "object",
+    "properties": {"exit_code": {"type": "integer"}, "stdout": {"type": "string"}, "stderr": {"type": "string"}},
+    "additionalProperties": False,
+}
+
+
 class Shell(BaseStep):
     kind = "shell"
 
@@ -76,6 +84,13 @@ class Shell(BaseStep):
     stdin: str | None = None
     output_json: OutputSchema | None = None
     idempotent: bool = False
+    capture: bool = False
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.capture and self.output_json:
+            raise ValueError("with `capture` the output is exit_code, stdout and stderr, so it takes no `output_json`")
+        return self
 
 
 def worker_fields(entries: Entries) -> Entries:
@@ -172,7 +187,9 @@ KINDS = (
         name="shell",
         model=Shell,
         help="Runs a command. A placeholder's value is always one argument.",
-        keys=Keys(value=shapes.some(shapes.SCALAR), beside=("stdin", "output_json", "idempotent"), is_body=True),
+        keys=Keys(
+            value=shapes.some(shapes.SCALAR), beside=("stdin", "capture", "output_json", "idempotent"), is_body=True
+        ),
         read=_read_shell,
         names=_shell_names,
         about=lambda step: step.command if isinstance(step.command, str) else " ".join(step.command),

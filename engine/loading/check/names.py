@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from flowdeck.engine.flow.agents import Agent, Team
+from flowdeck.engine.flow.agents import LLM, Agent, Team
 from flowdeck.engine.flow.defaults import circle_in
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.flow.kinds import kind_of
+from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.flow.problems import Findings
 from flowdeck.engine.flow.steps import BaseStep, Shell, Step, Task
 from flowdeck.engine.flow.steps.base import Unreadable
+from flowdeck.engine.flow.steps.work import CAPTURED
 from flowdeck.engine.loading.check.uses import TEXT, Uses
 
 _PROMPTS = ("description", "role", "goal", "backstory", "instructions")
@@ -24,6 +26,7 @@ class NameCheck(Uses):
         self.has_output = self.is_first = False
         # The ids of members whose prompts have no placeholder, and so need no second look.
         self._wordless: set[int] = set()
+        self._flow_llm: LLM | None = None
 
     @property
     def uses_input(self) -> bool:
@@ -36,8 +39,18 @@ class NameCheck(Uses):
                 self.inputs[name].required &= name not in flow.variables
         self.known |= dict.fromkeys(self.inputs)
         self._defaults(flow)
-        self.steps(flow.steps)
+        self._steps_of(flow)
         self.settle()
+
+    def _steps_of(self, flow: AgentFlow) -> None:
+        outer, self._flow_llm = self._flow_llm, flow.model or self._flow_llm
+        self.steps(flow.steps)
+        self._llm(flow.manager_llm)
+        self._flow_llm = outer
+
+    def _llm(self, llm: LLM | None) -> None:
+        for settings, field, text in placeholders_in(llm) if llm else ():
+            self.read(settings, field, text)
 
     def _defaults(self, flow: AgentFlow) -> None:
         self.known |= dict.fromkeys(name for name in (*flow.variables, *flow.inputs) if name not in self.known)
@@ -73,11 +86,15 @@ class NameCheck(Uses):
                 self.test(step, "when")
 
     def member(self, member: Agent | Team | None) -> None:
+        if not (member and member.llm and member.llm.model):
+            # The flow's model is filled in where it is used, so it may name a loop's item.
+            self._llm(self._flow_llm)
         if member is None or id(member) in self._wordless:
             return
         before = self.count
         for field in _PROMPTS:
             self.read(member, field)
+        self._llm(member.llm)
         for inner in (member.leader, *member.members) if isinstance(member, Team) else ():
             self.member(inner)
         for use in member.tools if isinstance(member, Agent) else ():
@@ -117,11 +134,13 @@ class NameCheck(Uses):
         with self.own_input(given_input or self.has_output or flow.input is not None):
             had_output, self.has_output = self.has_output, False
             self._defaults(flow)
-            self.steps(flow.steps)
+            self._steps_of(flow)
             self.has_output |= had_output
 
 
 def _schema_of(step: BaseStep) -> Any:
+    if isinstance(step, Shell) and step.capture:
+        return CAPTURED
     if isinstance(step, Shell) or (isinstance(step, Step) and step.executor is None):
         return TEXT if step.output_json is None else step.output_json
     return getattr(step, "output_json", None)

@@ -46,7 +46,8 @@ class _Builder:
             "Agent": _object(self._fields(Agent, without="id") | agent),
             "Team": _object(self._fields(Team, TEAM_KEYS) | team | {"respond_directly": {"type": "boolean"}}),
             "McpServer": _object(self._fields(McpServer) | server),
-            **{model.__name__: either(TEXT, _object(self._fields(model))) for model in (LLM, ToolUse)},
+            "LLM": either(TEXT, _object({key: _or_placeholder(shape) for key, shape in self._fields(LLM).items()})),
+            "ToolUse": either(TEXT, _object(self._fields(ToolUse))),
             "Input": either(TEXT, NULL, _object(self._fields(Input) | {"type": self._input_type()})),
             "step": either(TEXT, _object(self._step())),
             "task": _object(self._task()),
@@ -95,6 +96,11 @@ class _Builder:
         fields, labels = self._fields(Task, TASK), map_of(either(some(TEXT), NULL))
         edges = {"condition": either(fields["condition"], labels), "routing": labels, "next_tasks": some(TEXT)}
         return fields | WORKER_SHAPES | edges | {"description": TEXT}
+
+
+def _or_placeholder(shape: Schema) -> Schema:
+    about = {key: shape[key] for key in ("description", "default") if key in shape}
+    return either(shape, {"type": "string", "pattern": r"\{\{"}) | about
 
 
 def _object(properties: Schema) -> Schema:

@@ -192,7 +192,7 @@ def cancel(run: RunId, as_json: Json = False) -> int:
     from flowdeck.engine.journal.result import RunResult
 
     with open_client() as client:
-        view = asyncio.run(client.runs.cancel(client.history.find(run)))
+        view = asyncio.run(client.runs.cancel(client.history.find(run), on_wait=say))
     if view.status != "cancelled":
         raise UsageError(f"The run {view.id} was {view.status} before it could be cancelled.")
     say(f"Cancelled the run {view.id}.")
