@@ -16,6 +16,9 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Agent, Team
+from flowdeck.engine.journal.payloads import (
+    DelegationDetail,
+)
 from flowdeck.engine.language import prompts
 
 TEXT = {"type": "string"}
@@ -106,7 +109,7 @@ class Leader(Strategy):
     async def delegate(self, delegation: Delegation, strand: Strand) -> str:
         frame, member = delegation.frame, self.members[delegation.member_id]
         frame.strand = strand
-        detail = {
+        detail: DelegationDetail = {
             "team": self.team.name,
             "leader": self.team.leader.name or "leader",
             "member": delegation.member_id,

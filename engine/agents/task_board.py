@@ -15,6 +15,7 @@ from flowdeck.engine.base.data import Data, digest, shorten
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Team
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
 
 _TEXTS = {"type": "array", "items": TEXT}
@@ -225,9 +226,9 @@ class BoardLeader(Leader):
         """A replay passes through the board's earlier states, which the journal has no need of again."""
         self._changes += 1
         version = [sum(node.generation for node in self.frame.node.lineage()), self._changes]
-        shown = self.frame.node.note("board")
+        shown = self.frame.node.note(notes.BOARD)
         if not self.frame.run.leaving and (shown is None or shown.values["version"] < version):
-            rows = [
+            rows: list[notes.BoardTask] = [
                 {
                     "id": task.id,
                     "title": task.title,
@@ -237,4 +238,4 @@ class BoardLeader(Leader):
                 }
                 for task in self._tasks.values()
             ]
-            self.frame.note("board", tasks=rows, version=version)
+            self.frame.record(notes.BOARD, notes.Board(tasks=rows, version=version))

@@ -9,6 +9,7 @@ from flowdeck.engine.agno.types import StepOutput
 from flowdeck.engine.api.peers import steps_by_key
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.steps import BaseStep
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 
@@ -120,7 +121,7 @@ def _groups(node: Node) -> list[Node]:
     """A loop's rounds, or the branches that were taken, in the order that they ran."""
     if node.kind == "repeat":
         return [child for child in node.children if child.kind == "round"]
-    note = node.note("route" if node.kind == "route" else "condition")
+    note = node.note(notes.ROUTE if node.kind == "route" else notes.CONDITION)
     branches = {child.name: child for child in node.children}
     return [branches[name] for name in (note.values["taken"] if note else ()) if name in branches]
 

@@ -12,6 +12,9 @@ from flowdeck.engine.base.data import as_text, to_data
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import source_digest
 
+# Asking `inspect` whether one of these is awaitable or a generator costs more than a quick function does.
+_PLAIN = frozenset((str, dict, list, int, float, bool, type(None), StepResult))
+
 
 class CancelledWithinError(Exception):
     """A function was cancelled, and not by the runner."""
@@ -43,8 +46,10 @@ class Function:
             raise CancelledWithinError("something that it awaited was cancelled") from None
 
     async def _result(self, on_piece: Callable[[str], None], call: Callable[[], Any]) -> Any:
-        """A generator's pieces are passed to `on_piece` and joined, unless it gives an output of its own."""
+        """Makes the call. A generator's pieces go to `on_piece`, and are joined unless it gives an output too."""
         value = call() if self.is_async else await in_thread(call)
+        if type(value) in _PLAIN:
+            return value
         if inspect.isawaitable(value):
             return await value
         if not inspect.isgenerator(value) and not inspect.isasyncgen(value):

@@ -14,7 +14,11 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
 from flowdeck.engine.execution.scope import Guard, Scope
 from flowdeck.engine.flow.gates import Gate
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.journal.payloads import (
+    OnReject,
+)
 
 
 def approved(answer: Answered) -> bool:
@@ -22,7 +26,7 @@ def approved(answer: Answered) -> bool:
 
 
 async def applies(frame: Frame, gate: Gate, name: str) -> bool:
-    return gate.when is None or await decide(frame, gate.when, name, is_gate=True)
+    return gate.when is None or await decide(frame, gate.when, notes.gate_topic(name), is_gate=True)
 
 
 def require_approval(frame: Frame, question: Question, answer: Answered) -> None:
@@ -39,8 +43,8 @@ def require_approval(frame: Frame, question: Question, answer: Answered) -> None
         raise RunEnded("cancelled", f"{frame.address}: {reason}")
 
 
-def refusal_of(gate: Gate) -> str:
-    """For a pause with nothing to send back, where `retry` must never come to mean yes."""
+def refusal_of(gate: Gate) -> OnReject:
+    """Says what a no does at a pause with nothing to send back, where `retry` must never come to mean yes."""
     return "skip" if gate.on_reject == "skip" else "cancel"
 
 
@@ -56,7 +60,7 @@ async def confirm(frame: Frame, question: Question) -> Guard | None:
     if earlier and approved(earlier) and recorded_pause(frame, question) is None:
         origin = earlier.carried_from or frame.run.options.rerun_of
         why = f"{earlier.by} allowed this in run {origin}"
-        frame.note("carried", why, fingerprint=question.fingerprint, by=earlier.by, run=origin)
+        frame.record(notes.CARRIED, notes.Carried(fingerprint=question.fingerprint, by=earlier.by, run=origin), why)
         return guard
     await guard(frame)
     return None

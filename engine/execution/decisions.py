@@ -8,12 +8,18 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.flow.base import code_name, is_code
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.conditions import ConditionProtocol, judge
 
 
 async def decide(
-    frame: Frame, condition: Any, topic: str = "condition", branches: tuple[str, ...] = (), *, is_gate: bool = False
+    frame: Frame,
+    condition: Any,
+    topic: notes.Topic[notes.Decision] = notes.CONDITION,
+    branches: tuple[str, ...] = (),
+    *,
+    is_gate: bool = False,
 ) -> bool:
     """`branches` names what is taken when the condition holds, and when it does not. A gate holds when in doubt."""
     operands: dict[str, Data] = {}
@@ -22,7 +28,7 @@ async def decide(
         code = condition
         if isinstance(condition, ConditionProtocol):
             code = method_of(frame, condition, "evaluate")
-        holds = bool((await call_function(frame, topic, code, stub=True, convert=bool)).get("output"))
+        holds = bool((await call_function(frame, str(topic), code, stub=True, convert=bool)).get("output"))
     elif recorded := frame.recorded(topic):
         return bool(recorded.values["holds"])
     else:
@@ -37,8 +43,10 @@ async def decide(
             frame.warn(f"in `{text}`, {near_miss}. {near_misses.ADVICE}")
         is_in_doubt = bool(verdict.doubts or verdict.near_misses)
         holds, operands = verdict.holds or (is_gate and is_in_doubt), verdict.operands
-    taken = {"taken": [branches[not holds]]} if branches else {}
-    frame.note(topic, f"{text} is {str(holds).lower()}", holds=holds, operands=operands, **taken)
+    decision = notes.Decision(holds=holds, operands=operands)
+    if branches:
+        decision["taken"] = [branches[0] if holds else branches[1]]
+    frame.record(topic, decision, f"{text} is {str(holds).lower()}")
     return holds
 
 

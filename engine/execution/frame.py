@@ -1,8 +1,9 @@
 """`Frame`: where in the run a piece of work stands, and what it can see from there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec import UNSET
 
@@ -12,8 +13,9 @@ from flowdeck.engine.execution.scope import Guard, Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.steps import BaseStep
-from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.payloads import PartKind
 from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.placeholders import Placeholder, PlaceholderError, Template, UnsetError, parse_template
 
@@ -71,14 +73,19 @@ class Frame:
     def flow_folder(self) -> Path:
         return self.flow.folder or self.run.folder
 
-    def begin(self, kind: str = "", about: str = "", detail: dict[str, Data] | None = None) -> Node:
+    def begin(
+        self, kind: PartKind | Literal["", "visit"] = "", about: str = "", detail: Mapping[str, Data] | None = None
+    ) -> Node:
         """Starts the node, unless this is a replay of its start. `kind` is for a node that is not in the plan."""
         node = self.run.view.nodes.get(self.address)
         if node is None or node.state in ("pending", "cancelled", "limit"):
             plan = None if kind in ("", "delegation", "tool", "decision") else self.plan.key
             edits = self.scope.edits_seen
+            # A task's later visit is a node of the task's own kind.
+            stored = self.plan.kind if kind == "visit" else kind
+            detail = None if detail is None else dict(detail)
             self.run.emit(
-                ev.NodeStarted(address=self.address, kind=kind, about=about, plan=plan, detail=detail, edits=edits)
+                ev.NodeStarted(address=self.address, kind=stored, about=about, plan=plan, detail=detail, edits=edits)
             )
         return node or self.node
 
@@ -98,13 +105,17 @@ class Frame:
         """
         return recorded_at >= self.scope.changed_at and self.run.flow_is_unchanged
 
-    def recorded(self, topic: str) -> ev.Noted | None:
+    def recorded(self, topic: notes.Topic[notes.V]) -> notes.Note[notes.V] | None:
         """Finds the decision on this topic that was made here before, if it still stands."""
         note = self.node.note(topic)
         return note if note and self.still_stands(note.at) else None
 
     def fail(self, reason: str) -> StepFailed:
         return StepFailed(self.run.hide(f"{self.address}: {reason}"))
+
+    def record(self, topic: notes.Topic[notes.V], values: notes.V, text: str = "") -> None:
+        """Journals a note on this node, unless the same one is there already."""
+        self.note(str(topic), text, **cast(Data, values))
 
     def note(self, topic: str, text: str = "", **values: Data) -> None:
         known = self.node.note(topic)

@@ -13,6 +13,7 @@ from flowdeck.engine.base.user_functions import Function
 from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, from_script, perform, variable_digest
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.base import code_name
+from flowdeck.engine.journal.payloads import FunctionResult
 
 
 async def call_function(
@@ -23,8 +24,8 @@ async def call_function(
     stub: Data = None,
     repeatable: bool = True,
     convert: Callable[[Any], Data] | None = None,
-) -> dict[str, Data]:
-    """Returns `output`, `variables` and `stop`, where it gave them. `stub` is a rehearsal's output."""
+) -> FunctionResult:
+    """Calls the function, or replays its call. `stub` is its output in a rehearsal."""
     frame = frame.adapted()
     run, scope = frame.run, frame.scope
     label = code_name(code)
@@ -52,15 +53,16 @@ async def call_function(
     effect = Effect(
         name, "function", fingerprint, rehearse, repeatable=repeatable, source=function.source if function else ""
     )
-    result: dict[str, Data] = await perform(frame, effect, action)
+    result: FunctionResult = await perform(frame, effect, action)
     return result
 
 
-def _as_result(value: Any, convert: Callable[[Any], Data] | None) -> dict[str, Data]:
+def _as_result(value: Any, convert: Callable[[Any], Data] | None) -> FunctionResult:
     if not isinstance(value, StepResult):
         return {"output": convert(value) if convert else value}
-    output = {} if value.output is None else {"output": value.output}
-    return output | {"variables": dict(value.variables), "stop": bool(value.stop)}
+    result: FunctionResult = {} if value.output is None else {"output": value.output}
+    result["variables"], result["stop"] = dict(value.variables), bool(value.stop)
+    return result
 
 
 async def _load(frame: Frame, code: Any) -> Function:

@@ -13,6 +13,9 @@ from flowdeck.engine.execution.strands import Wakeup
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.nodes import Pause
+from flowdeck.engine.journal.payloads import (
+    OnReject,
+)
 
 
 @dataclass(kw_only=True)
@@ -28,7 +31,7 @@ class Question:
     many: bool = False
     schema: dict[str, Data] | None = None
     editable: bool = False
-    on_reject: str = "cancel"
+    on_reject: OnReject = "cancel"
     gate: Gate | None = None
     # The content is a prompt, and so partly Flowdeck's own wording.
     shows_prompt: bool = False

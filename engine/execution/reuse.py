@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain
 
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered, EffectEnded, Plan, join_address
 from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.journal.nodes import Node
@@ -70,7 +71,7 @@ class EarlierRuns:
             for pause in node.pauses:
                 if (pause.opened.name, pause.opened.fingerprint) == (name, fingerprint):
                     return pause.answer if pause.answer and pause.answer.action != "timeout" else None
-            carried = node.note("carried")
+            carried = node.note(notes.CARRIED)
             if carried and carried.values["fingerprint"] == fingerprint:
                 return Answered(id="", action="approve", by=carried.values["by"], carried_from=carried.values["run"])
         return None

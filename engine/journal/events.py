@@ -10,11 +10,15 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.base.pins import Pin
 from flowdeck.engine.journal.labels import Label
+from flowdeck.engine.journal.payloads import (
+    EndState as EndState,
+    OnReject,
+    OnTimeout,
+)
 
 RunStatus: TypeAlias = Literal[
     "completed", "failed", "waiting", "limit", "cancelled", "running", "paused", "interrupted"
 ]
-EndState: TypeAlias = Literal["done", "failed", "skipped", "rejected", "cancelled", "limit"]
 EffectKind: TypeAlias = Literal["model", "tool", "function", "shell", "read", "write"]
 PauseKind: TypeAlias = Literal["review", "confirm", "ask", "choose", "error", "in_flight"]
 
@@ -263,10 +267,9 @@ class PauseOpened(_Event, kw_only=True):
     # What an edit or a tool's arguments must fit.
     schema: dict[str, Data] | None = None
     editable: bool = False
-    # "retry", "skip", "skip_rest", "cancel", "refuse" (the model is told), "again" (another round) or "abort".
-    on_reject: str = "cancel"
+    on_reject: OnReject = "cancel"
     deadline: float | None = None
-    on_timeout: str = "cancel"
+    on_timeout: OnTimeout = "cancel"
 
 
 class PauseWithdrawn(_Event, kw_only=True):

@@ -3,6 +3,7 @@
 from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any, cast, overload
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import (
@@ -18,7 +19,9 @@ from flowdeck.engine.journal.events import (
     Usage,
     join_address,
 )
-from flowdeck.engine.journal.messages import ChatMessage, Message, RecordedRequest
+from flowdeck.engine.journal.messages import ChatMessage, Message, RecordedReply, RecordedRequest
+from flowdeck.engine.journal.notes import CARRIED, Carried, Note, Topic, V
+from flowdeck.engine.journal.payloads import DelegationDetail, NodeState, ToolDetail
 
 NO_USAGE = Usage()
 # Kinds whose planned steps run once under each item or round.
@@ -40,6 +43,10 @@ class Attempt:
     @property
     def model_request(self) -> RecordedRequest | None:
         return self.started.request if self.started and self.started.kind == "model" else None
+
+    @property
+    def model_reply(self) -> RecordedReply | None:
+        return (self.ended.result or None) if self.ended and self.ended.kind == "model" else None
 
     def new_messages(self) -> list[Message]:
         """Lists what a model call sent that the node's call before it had not, history included."""
@@ -75,8 +82,8 @@ class Node:
     parent: "Node | None" = None
     plan: Plan | None = None
     about: str = ""
-    # "pending", "running" or an end state. `RunView.state_of` gives the state to show.
-    state: str = "pending"
+    # `RunView.state_of` gives the state to show.
+    state: NodeState = "pending"
     started_at: float | None = None
     ended: NodeEnded | None = None
     detail: dict[str, Data] | None = None
@@ -113,13 +120,25 @@ class Node:
         return bool(ends) and all(end and end.reused_from for end in ends)
 
     @property
-    def carried_confirmation(self) -> Noted | None:
-        """An earlier run's yes, where it stood in for asking."""
-        carried = self.note("carried")
+    def carried_confirmation(self) -> Note[Carried] | None:
+        """Finds an earlier run's yes that was taken over here, unless a person was asked after all."""
+        carried = self.note(CARRIED)
         asked = carried and any(pause.opened.fingerprint == carried.values["fingerprint"] for pause in self.pauses)
         return None if asked else carried
 
-    def note(self, topic: str) -> Noted | None:
+    @property
+    def delegation(self) -> DelegationDetail | None:
+        return cast(DelegationDetail, self.detail) if self.kind == "delegation" and self.detail else None
+
+    @property
+    def tool_call(self) -> ToolDetail | None:
+        return cast(ToolDetail, self.detail) if self.kind == "tool" and self.detail else None
+
+    @overload
+    def note(self, topic: Topic[V]) -> Note[V] | None: ...
+    @overload
+    def note(self, topic: str) -> Any: ...
+    def note(self, topic: Topic[V] | str) -> Any:
         return self.notes.get(topic) if self.notes else None
 
     def messages_of(self, call: Attempt) -> list[Message]:
@@ -134,14 +153,14 @@ class Node:
         return next((tried for tried in reversed(self.attempts) if tried.name == name), None)
 
     def lineage(self) -> Iterator["Node"]:
-        """This node, then each above it."""
+        """Yields this node, then each above it."""
         node: Node | None = self
         while node:
             yield node
             node = node.parent
 
     def walk(self) -> Iterator["Node"]:
-        """This node, then all below it, in the tree's order."""
+        """Yields this node, then all below it, in the tree's order."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -166,8 +185,10 @@ class Node:
         self.generation += 1
         self.failure = None
         for attempt in self.attempts:
+            has_failed = attempt.ended is not None and attempt.ended.error is not None
             # A command that was cut off from outside is still a question for a person.
-            if attempt.ended.error is not None if attempt.ended else self.state != "cancelled":
+            was_stopped_here = attempt.ended is None and self.state != "cancelled"
+            if has_failed or was_stopped_here:
                 attempt.superseded = True
         for child in self.children:
             if child.ended and child.state in ("failed", "cancelled", "limit") and not child.ended.handled:

@@ -1,6 +1,5 @@
 """The topics of `Noted` events, each with the type of its values. Names and keys are stored, so they never change."""
 
-from dataclasses import dataclass
 from typing import Generic, NotRequired, Protocol, TypedDict, TypeVar
 
 from flowdeck.engine.base.data import Data
@@ -9,9 +8,8 @@ V = TypeVar("V")
 V_co = TypeVar("V_co", covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Topic(Generic[V]):
-    name: str
+class Topic(str, Generic[V]):
+    """A topic's name, which tells a type checker what its values are."""
 
 
 class Note(Protocol[V_co]):
@@ -110,7 +108,7 @@ BOARD = Topic[Board]("board")
 WAIT = Topic[Wait]("wait")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE.name, LIST.name, BOARD.name, WAIT.name))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

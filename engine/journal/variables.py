@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 
 
@@ -46,5 +47,5 @@ class VariableHistory:
 
 
 def _forks(node: Node) -> bool:
-    size = node.note("size")
+    size = node.note(notes.SIZE)
     return node.kind == "parallel" or (size is not None and size.values.get("width", 1) > 1)

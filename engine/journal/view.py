@@ -8,8 +8,11 @@ from typing import Any
 
 from msgspec import UNSET
 
-from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
+from flowdeck.engine.journal.payloads import (
+    ShownState,
+)
 from flowdeck.engine.journal.variables import VariableHistory, Write
 from flowdeck.engine.journal.warning_log import WarningLog
 
@@ -96,8 +99,7 @@ class RunView:
     def open_pauses(self) -> list[ev.PauseOpened]:
         return [pause.opened for pause in self.pauses.values() if pause.is_open]
 
-    def state_of(self, node: Node) -> str:
-        """An end state, "pending", "running", "waiting", "paused", "interrupted" or "untaken"."""
+    def state_of(self, node: Node) -> ShownState:
         if node.address in self.held:
             return "paused"
         if node.state == "pending":
@@ -133,7 +135,7 @@ class RunView:
     def _passed_over(self, node: Node) -> bool:
         for above in node.lineage():
             if above.kind == "branch" and above.parent:
-                choice = above.parent.note("route") or above.parent.note("condition")
+                choice = above.parent.note(notes.ROUTE) or above.parent.note(notes.CONDITION)
                 if choice and "taken" in choice.values and above.name not in choice.values["taken"]:
                     return True
         return False
@@ -154,7 +156,7 @@ class RunView:
             node.blocked += change
 
     def _node(self, address: str) -> Node:
-        """A node that the plan does not hold is made on first sight."""
+        """Finds a node. One that the plan does not hold is made on first sight."""
         if (node := self.nodes.get(address)) is None:
             above, _, name = address.rpartition("/")
             node = self._node(above).add(name, "step", "", None, self.nodes)
@@ -196,7 +198,7 @@ class RunView:
             self.steps_allowed = max(0, self.steps_allowed - 1)
 
     def _drop_preview(self, parent: Node) -> None:
-        """Until its first item, a loop shows its body once."""
+        """Removes the one copy of its body that a loop shows until its first item."""
         if parent.children and parent.children[0].kind not in ("item", "round"):
             for child in parent.children:
                 for node in child.walk():

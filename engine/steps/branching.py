@@ -16,6 +16,7 @@ from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.base import code_name, is_code
 from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.conditions import RoutingConditionProtocol
 from flowdeck.engine.language.keywords import pick_key
@@ -35,7 +36,7 @@ async def run_route(step: Route, frame: Frame) -> StepResult:
     names = {key: plan.name for key, plan in zip(step.routes, frame.plan.children, strict=True)}
     # A function's, a model's and a person's choice are replayed from their own records.
     by_keyword = not (step.choose or step.decide or (step.by is not None and is_code(step.by)))
-    if by_keyword and (recorded := frame.recorded("route")):
+    if by_keyword and (recorded := frame.recorded(notes.ROUTE)):
         key_of = {name: key for key, name in names.items()}
         keys = [key_of[name] for name in recorded.values["taken"]]
     else:
@@ -43,7 +44,7 @@ async def run_route(step: Route, frame: Frame) -> StepResult:
         if not keys:
             keys = ["default"] if "default" in step.routes else []
             why += ", so the default is taken" if keys else ", and there is no default"
-        frame.note("route", why, taken=[names[key] for key in keys])
+        frame.record(notes.ROUTE, notes.Decision(taken=[names[key] for key in keys]), why)
     await _run_branches(step, frame, keys)
     return StepResult(UNSET)
 

@@ -1,5 +1,7 @@
 """`set`, `stop` and `steps`."""
 
+from typing import Literal
+
 from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
@@ -10,6 +12,8 @@ from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.steps import BaseStep, Set, Steps, Stop
+from flowdeck.engine.journal import notes
+from flowdeck.engine.journal.payloads import PartKind
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.interpreter import run_steps, stop_reusing_if_named
 
@@ -30,7 +34,7 @@ async def run_set(step: Set, frame: Frame) -> StepResult:
 @handles(Stop)
 async def run_stop(step: Stop, frame: Frame) -> StepResult:
     message = frame.fill(step.message)
-    frame.note("stop", message, status=step.status)
+    frame.record(notes.STOP, notes.Stopped(status=step.status), message)
     if step.status == "completed" and message and frame.scope.previous in (None, ""):
         frame.scope.previous = message
     raise RunEnded(step.status, message or f"stopped at {frame.address}")
@@ -42,7 +46,9 @@ async def run_sequence(step: Steps, frame: Frame) -> StepResult:
     return StepResult(UNSET)
 
 
-async def run_group(steps: list[BaseStep], frame: Frame, kind: str = "", detail: dict[str, Data] | None = None) -> None:
+async def run_group(
+    steps: list[BaseStep], frame: Frame, kind: PartKind | Literal[""] = "", detail: dict[str, Data] | None = None
+) -> None:
     """Runs a list under a node of its own that is not a step: a branch, an item or a round."""
     if frame.run.options.rerun_from:
         stop_reusing_if_named(frame)

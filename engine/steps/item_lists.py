@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from flowdeck.engine.base.data import Data, as_text, shorten, to_data
 from flowdeck.engine.base.schemas import json_by_likelihood, json_in
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.journal import notes
 
 _ADVICE = "Give the step that wrote it an `output_json`, and loop over a field of that"
 _LARGEST_FOOTNOTE = 999
@@ -14,10 +15,10 @@ _LARGEST_FOOTNOTE = 999
 def items_in_text(frame: Frame, text: str) -> list[Data]:
     """Gives the one list that is meant, else the text as one item. Several that could be meant fail the step."""
     text = text.strip()
-    if frame.recorded("size") and not frame.node.note("list") and (found := _lists_among(json_in(text))):
+    if frame.recorded(notes.SIZE) and not frame.node.note(notes.LIST) and (found := _lists_among(json_in(text))):
         # An earlier version began this loop, and the list that it took stands.
         return next(filter(None, found), [])
-    frame.note("list")
+    frame.record(notes.LIST, notes.Nothing())
     whole, fenced, in_prose = json_by_likelihood(text)
     lists = _lists_among(whole) or _lists_among(fenced) or _lists_among(_python_value(text))
     lists = lists or _lists_in_prose(frame, list(in_prose))

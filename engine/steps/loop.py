@@ -8,6 +8,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.steps import Loop
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.steps.common_keys import steps_in
 from flowdeck.engine.steps.control import run_group
@@ -23,7 +24,7 @@ from flowdeck.engine.steps.tables import Record
 @handles(Loop)
 async def run_loop(step: Loop, frame: Frame) -> StepResult:
     items = await _items(step, frame)
-    frame.note("size", total=len(items), width=step.max_workers if step.parallel else 1)
+    frame.record(notes.SIZE, notes.Size(total=len(items), width=step.max_workers if step.parallel else 1))
 
     outputs = await (_in_parallel if step.parallel else _in_sequence)(step, frame, items)
     warn_of_shared_files(step, frame)
@@ -111,7 +112,7 @@ def _items_over(step: Loop, frame: Frame) -> list[Data]:
 
 def _recorded_items(step: Loop, frame: Frame) -> list[Data] | None:
     """Gives the items that were found in this text before, once all have started. The reading may have changed."""
-    size = frame.recorded("size")
+    size = frame.recorded(notes.SIZE)
     details = [child.detail for child in frame.node.children if child.kind == "item" and child.detail]
     if size is None or len(details) != size.values["total"]:
         return None

@@ -12,6 +12,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.base import is_code
 from flowdeck.engine.flow.steps import Repeat
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.language import near_misses
 from flowdeck.engine.language.keywords import find_keyword
@@ -22,7 +23,7 @@ from flowdeck.engine.steps.handlers import handles
 
 @handles(Repeat)
 async def run_repeat(step: Repeat, frame: Frame) -> StepResult:
-    frame.note("size", most=step.max_iterations)
+    frame.record(notes.SIZE, notes.Size(most=step.max_iterations))
     scope, feedback, earlier = frame.scope, frame.feedback, None
     for number in range(1, step.max_iterations + 1):
         this_round = frame.at(str(number))
@@ -33,11 +34,13 @@ async def run_repeat(step: Repeat, frame: Frame) -> StepResult:
         if answer and answer.action == "reject":
             feedback = (*feedback, (scope.previous, answer.note))
         elif why := (f"accepted by {answer.by}" if answer else await _reason_to_end(step, this_round)):
-            frame.note("until", f"ended after round {number}: {why}", rounds=number, capped=False)
+            frame.record(
+                notes.REPEAT_END, notes.RepeatEnd(rounds=number, capped=False), f"ended after round {number}: {why}"
+            )
             edited = answer.edit if answer else UNSET
             names = () if edited is UNSET else scope.previous_names
             return StepResult(edited, {"repeat_iterations": number, **dict.fromkeys(names, edited)})
-    frame.note("until", f"ended at its cap of {number} rounds", rounds=number, capped=True)
+    frame.record(notes.REPEAT_END, notes.RepeatEnd(rounds=number, capped=True), f"ended at its cap of {number} rounds")
     if step.until is not None:
         frame.warn(
             f"ended at its cap of {number} rounds (max_iterations) without meeting `until`. Raise it, or ease `until`"
@@ -50,15 +53,17 @@ async def _reason_to_end(step: Repeat, frame: Frame) -> str | None:
     if until is None:
         return None
     if is_code(until) or not isinstance(until, str) or parse_template(until).placeholders:
-        holds = await decide(frame, until, "until")
-        return (note.text if (note := frame.node.note("until")) else "") if holds else None
-    if recorded := frame.recorded("until"):
+        holds = await decide(frame, until, notes.UNTIL)
+        return (note.text if (note := frame.node.note(notes.UNTIL)) else "") if holds else None
+    if recorded := frame.recorded(notes.UNTIL):
         return recorded.text if recorded.values["holds"] else None
     reading = find_keyword(as_text(frame.scope.previous), until)
     if reading.doubt:
         frame.warn(f"the output is unclear to `until`: {reading.doubt}. {near_misses.ADVICE}")
     holds = reading.key is not None
-    frame.note("until", why := f"{until!r} is {'in' if holds else 'not in'} the output", holds=holds)
+    frame.record(
+        notes.UNTIL, notes.Decision(holds=holds), why := f"{until!r} is {'in' if holds else 'not in'} the output"
+    )
     return why if holds else None
 
 

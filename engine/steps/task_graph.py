@@ -17,6 +17,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.edges import plain_targets, start_of
 from flowdeck.engine.flow.steps import AgentTeam, Task
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language import near_misses, prompts
 from flowdeck.engine.language.conditions import DictCondition
 from flowdeck.engine.steps.branching import pick_targets
@@ -83,7 +84,7 @@ class _Graph:
         if note is not None and name in self._outputs:
             inner.feedback += ((self._outputs[name], note),)
         if number > 1:
-            inner.begin(plan.kind, f"visit {number} of {most}")
+            inner.begin("visit", f"visit {number} of {most}")
         changes = dict(changes or {})
         if task.should_run is not None:
             changes["condition"] = task.should_run
@@ -138,12 +139,12 @@ class _Graph:
         elif task.routing is not None:
             targets, why = await pick_targets(frame, task.routing, []), "its condition picked"
         else:
-            holds = await decide(frame, task.when, "when")
+            holds = await decide(frame, task.when, notes.WHEN)
             target = task.then_task if holds else task.else_task
             targets, why = [target] if target else plain_targets(self.tasks, name), f"`when` is {str(holds).lower()}"
         if unknown := [target for target in targets if target not in self.tasks and target != "exit"]:
             raise frame.fail(f"there is no task {unknown[0]!r} to go on to")
-        frame.note("next", f"{why} → {', '.join(targets) or 'nothing more'}", targets=targets)
+        frame.record(notes.NEXT, notes.Next(targets=targets), f"{why} → {', '.join(targets) or 'nothing more'}")
         return targets, note
 
     async def follow_manager(self) -> None:
@@ -167,7 +168,7 @@ class _Graph:
                     "List that agent under `agents`"
                 )
             if ran := await self.visit(name, {"agent": agent} if agent else None):
-                ran.note("next", f"the manager picked it{f' for {agent.name}' if agent else ''}")
+                ran.record(notes.NEXT, notes.Next(), f"the manager picked it{f' for {agent.name}' if agent else ''}")
 
     def _board(self) -> str:
         return "".join(

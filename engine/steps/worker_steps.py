@@ -12,6 +12,7 @@ from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.steps import Shell, Step
+from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.prompts import build_prompt
@@ -55,6 +56,6 @@ async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
     request = prompts.JUDGE_RESULT.format(task=prompt, result=as_text(output))
     manager = manager_on(frame.flow.manager_llm)
     verdict = await ask_for(frame, "manager", manager, request, _VERDICT)
-    frame.note("manager", verdict["reason"], approved=verdict["approved"])
+    frame.record(notes.MANAGER, notes.Verdict(approved=verdict["approved"]), verdict["reason"])
     if not verdict["approved"]:
         raise frame.fail(f"the manager rejected its output: {verdict['reason']}")

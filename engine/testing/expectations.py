@@ -103,7 +103,9 @@ def _lines(value: Data) -> list[str]:
 
 def _sent_by(name: str, view: RunView) -> str:
     def is_named(node: Node) -> bool:
-        worker = node.about if node.kind in ("agent", "team", "decision") else (node.detail or {}).get("member")
+        worker = (
+            node.about if node.kind in ("agent", "team", "decision") else node.delegation and node.delegation["member"]
+        )
         return node.parent is not None and name in (node.address, node.name, node.name.partition("~")[0], worker)
 
     nodes = (node for node in view.root.walk() if any(map(is_named, node.lineage())))

@@ -84,7 +84,7 @@ class _Person:
         given = []
         for node in view.root.walk():
             for pause in (pause.opened for pause in node.pauses if pause.is_open):
-                tool = (node.detail or {}).get("tool") if node.kind == "tool" else None
+                tool = node.tool_call["tool"] if node.tool_call else None
                 name = next((name for name in (pause.address, tool, pause.step) if name in self._script), None)
                 if name is None or pause.id in self._seen:
                     continue

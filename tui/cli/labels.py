@@ -14,10 +14,10 @@ LONGEST_REASON = 300
 def label_of(node: Node) -> str:
     """What the node is."""
     detail = node.detail or {}
-    if node.kind == "delegation":
-        return f"{detail['leader']} → {detail['member']}: {shorten(as_text(detail['task']), 60)}"
-    if node.kind == "tool":
-        return f"tool {detail['tool']} {shorten(as_text(detail['arguments']), 60)}"
+    if call := node.delegation:
+        return f"{call['leader']} → {call['member']}: {shorten(as_text(call['task']), 60)}"
+    if use := node.tool_call:
+        return f"tool {use['tool']} {shorten(as_text(use['arguments']), 60)}"
     if node.kind == "item" and detail:
         return f"item {shorten(as_text(next(iter(detail.values()))), 60)}"
     return f"{node.kind} {shorten(node.about, 60)}".strip()

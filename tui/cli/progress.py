@@ -1,7 +1,7 @@
 """Plain lines on stderr, one for each thing that happens in a run."""
 
 from flowdeck.engine.base.data import shorten
-from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
@@ -92,7 +92,7 @@ class Progress:
 
 
 def _size(node: Node) -> int:
-    note = node.note("size")
+    note = node.note(notes.SIZE)
     return int(note.values.get("total", 0)) if note else 0
 
 

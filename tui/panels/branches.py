@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import REPEATING, Node
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import (
@@ -195,7 +196,7 @@ def _entries(feed: Feed, node: Node, *, wide: bool) -> Iterator[Entry]:
 
 
 def _decision_of(node: Node) -> str:
-    note = choice_of(node) or node.note("until")
+    note = choice_of(node) or node.note(notes.UNTIL)
     return without_braces(note.text) if note else ""
 
 

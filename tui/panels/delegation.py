@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from rich.cells import cell_len
 
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import about_of, figures_of, glyph, path_of, reason_of
@@ -57,11 +58,12 @@ class DelegationPanel(Panel[Entry]):
         if row.kind == "task":
             return self._task_line(row, indent)
         if row.kind == "call":
-            detail = node.detail or {}
+            detail = node.delegation
+            assert detail
             said: list[Part] = [(detail["leader"], "muted"), (" → ", "faint"), (detail["member"], "accent")]
             said.append((" " * (self._task_column - _width_before_task(row)) + about_of(node), ""))
         elif row.kind == "decision":
-            note = node.note("next")
+            note = node.note(notes.NEXT)
             output = glimpse(node.ended.output) if node.state == "done" and node.ended else ""
             outcome = note.text if note else output
             said = [(path_of(node), "strong"), (f"  {outcome}", "secondary")]
@@ -79,7 +81,7 @@ class DelegationPanel(Panel[Entry]):
             self.call_next(self.screen.run_action, "show_exchange")
 
     def _task_line(self, row: Entry, indent: Part) -> Line:
-        board = row.node.note("board")
+        board = row.node.note(notes.BOARD)
         assert board
         tasks = board.values["tasks"]
         task = tasks[row.task]
@@ -93,7 +95,8 @@ class DelegationPanel(Panel[Entry]):
 
 
 def _width_before_task(call: Entry) -> int:
-    detail = call.node.detail or {}
+    detail = call.node.delegation
+    assert detail
     return 2 * call.depth + cell_len(detail["leader"] + detail["member"])
 
 
@@ -101,12 +104,12 @@ def _entries(node: Node) -> Iterator[Entry]:
     below = list(_below(node, 1))
     if below or node.kind == "team":
         yield from (Entry("team", node), *below)
-    if node.kind == "decision" or node.note("next"):
+    if node.kind == "decision" or node.note(notes.NEXT):
         yield Entry("decision", node)
 
 
 def _below(node: Node, depth: int) -> Iterator[Entry]:
-    if board := node.note("board"):
+    if board := node.note(notes.BOARD):
         yield from (Entry("task", node, depth, index) for index in range(len(board.values["tasks"])))
     for child in node.children:
         if child.kind == "delegation":

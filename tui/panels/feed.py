@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from flowdeck.engine.api.history import Follower
-from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels.progress import Progress, progress_of
@@ -110,7 +110,7 @@ def pause_under(feed: Feed, node: Node) -> ev.PauseOpened | None:
 
 
 def is_one_of_many(node: Node) -> bool:
-    size = node.parent.note("size") if node.kind == "item" and node.parent else None
+    size = node.parent.note(notes.SIZE) if node.kind == "item" and node.parent else None
     return size is not None and size.values["total"] > _FEW_ITEMS
 
 

@@ -3,7 +3,7 @@
 import time
 
 from flowdeck.engine.base.data import shorten
-from flowdeck.engine.journal.events import Noted
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.shared.kind_labels import kind_label
@@ -46,22 +46,23 @@ def without_braces(text: str) -> str:
     return text.replace("{{", "").replace("}}", "")
 
 
-def choice_of(node: Node) -> Noted | None:
+def choice_of(node: Node) -> notes.Note[notes.Decision] | None:
     """How an `if` or a `route` chose among its branches, once it has."""
-    note = node.note("route") or node.note("condition")
+    note = node.note(notes.ROUTE) or node.note(notes.CONDITION)
     return note if note and "taken" in note.values else None
 
 
-def way_taken(choice: Noted) -> str:
+def way_taken(choice: notes.Note[notes.Decision]) -> str:
     return f"→ {', '.join(choice.values['taken']) or 'no branch'}"
 
 
 def about_of(node: Node) -> str:
-    detail = node.detail or {}
     if node.kind == "item":
-        return item_of(detail)
-    if node.kind in ("delegation", "tool"):
-        return glimpse(detail.get("task", detail.get("arguments")))
+        return item_of(node.detail or {})
+    if node.delegation:
+        return glimpse(node.delegation["task"])
+    if node.tool_call:
+        return glimpse(node.tool_call["arguments"])
     *_, root = node.lineage()
     label = kind_label(root.plan, node.kind)
     if not node.about:
@@ -77,7 +78,7 @@ def reason_of(node: Node) -> str:
 
 def wait_of(node: Node, now: float) -> str:
     """Why a running node stands still, if it is waiting to try again."""
-    note, retried = node.note("wait"), node.retries[-1] if node.retries else None
+    note, retried = node.note(notes.WAIT), node.retries[-1] if node.retries else None
     if note and note.values["until"] > now:
         return f"waits {note.values['until'] - now:.0f}s for {note.text.partition(' for ')[2]}"
     if retried and retried.at + retried.wait > now:

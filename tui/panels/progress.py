@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from operator import attrgetter
 
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import REPEATING, Node
 
 FAN_OUTS = ("parallel", "loop", "repeat")
@@ -46,7 +47,7 @@ def progress_of(node: Node) -> Progress:
     branches = branches_of(node)
     states = Counter(map(_state, branches))
     waiting = sum(child.state == "running" for child in filter(_blocked, branches)) if node.blocked else 0
-    size = node.note("size")
+    size = node.note(notes.SIZE)
     total = len(branches)
     if size:
         total = size.values["most"] if "most" in size.values else size.values["total"]

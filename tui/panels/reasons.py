@@ -3,12 +3,13 @@
 import json
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import UNSET
 
 from flowdeck.engine.api.locations import log_path
 from flowdeck.engine.base.data import as_text, shorten
-from flowdeck.engine.journal.events import Noted
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import choice_of, path_of, way_taken
@@ -26,7 +27,6 @@ _TOPICS = {
     "stop": "Stop",
     "carried": "Confirmation",
 }
-_NOT_REASONS = ("size", "board", "wait")
 _ANSWERS = {"approve": "Approved by {}", "reject": "Rejected by {}", "timeout": "Timed out"}
 
 
@@ -44,9 +44,9 @@ def why_blocks(feed: Feed, node: Node) -> Iterator[Block]:
 
 def _decisions(node: Node) -> Iterator[Block]:
     for note in (node.notes or {}).values():
-        if note.topic not in _NOT_REASONS:
+        if note.topic not in notes.NOT_REASONS:
             yield from _note(note, _TOPICS.get(note.topic, f"Whether to ask ({note.topic})"))
-    if node.kind == "repeat" and (last := node.children[-1].note("until") if node.children else None):
+    if node.kind == "repeat" and (last := node.children[-1].note(notes.UNTIL) if node.children else None):
         yield from _note(last, "In the last round")
     for branch in node.lineage():
         if branch.kind == "branch" and branch.parent and (choice := choice_of(branch.parent)):
@@ -54,7 +54,7 @@ def _decisions(node: Node) -> Iterator[Block]:
             yield from _note(choice, f"{path_of(branch)} {outcome}")
 
 
-def _note(note: Noted, title: str) -> Iterator[Block]:
+def _note(note: notes.Note[Any], title: str) -> Iterator[Block]:
     lines = [note.text or as_text(note.values)]
     operands = note.values.get("operands", {})
     lines += [f"  {name} = {shorten(json.dumps(value, ensure_ascii=False), 300)}" for name, value in operands.items()]

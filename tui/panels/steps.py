@@ -3,6 +3,7 @@
 from textual import events
 from textual.binding import Binding
 
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import TROUBLE, Feed, is_one_of_many
 from flowdeck.tui.panels.labels import (
@@ -140,7 +141,7 @@ class StepsPanel(Panel[Node]):
         if kind_of(node) in FAN_OUTS and (node.state != "pending" or branches_of(node)):
             progress = self.feed.progress(node)
             if kind_of(node) == "repeat":
-                until = node.note("until")
+                until = node.note(notes.REPEAT_END)
                 capped = until is not None and until.values["capped"]
                 rounds = f" ×{len(branches_of(node))}"
                 parts.append((f"{rounds} (cap)", "warning") if capped else (rounds, "secondary"))

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from flowdeck.engine.journal.events import PauseOpened, Plan
+from flowdeck.engine.journal.payloads import (
+    OnReject,
+    OnTimeout,
+)
 from flowdeck.tui.shared.kind_labels import kind_label
 from flowdeck.tui.shared.text import format_duration
 
@@ -25,7 +29,7 @@ _WORDS = {
     "error": Words("Failed step", "This step failed.", "Go on", "Abort"),
     "in_flight": Words("Cut off", "This was cut off.", "Go on", "Abort"),
 }
-_ON_REJECT = {
+_ON_REJECT: dict[OnReject, str] = {
     "retry": "sends it back for another attempt, with your note",
     "again": "asks for another round, with your note",
     "skip": "skips this step; the run goes on",
@@ -34,9 +38,12 @@ _ON_REJECT = {
     "cancel": "cancels the whole run",
     "abort": "ends the whole run",
 }
-_ON_TIMEOUT = {"cancel": "the run is cancelled", "skip": "the step is skipped", "approve": "it is approved"}
+_ON_TIMEOUT: dict[OnTimeout, str] = {
+    "cancel": "the run is cancelled",
+    "skip": "the step is skipped",
+    "approve": "it is approved",
+}
 _RECOVERIES = {"retry": "run it again", "skip": "go on without it", "abort": "end the whole run"}
-# Containers whose steps follow one another.
 
 
 def words_for(pause: PauseOpened) -> Words:

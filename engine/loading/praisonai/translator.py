@@ -68,28 +68,30 @@ class Translator:
 
     def finish(self, entries: Entries) -> None:
         """Settles `topic`, once the steps have shown whether they use it."""
-        topic, task = entries.pop("topic", None), entries.pop("task", None)
-        if "input" in entries and _INPUT.fullmatch(entries["input"].text):
-            del entries["input"]
-        candidates = (entries.get("input"), task, None if topic and _INPUT.search(topic.text) else topic)
-        default = next((node for node in candidates if node and not node.is_null), None)
-        if default:
-            entries["input"] = default
+        topic = entries.pop("topic", None)
+        default = _settle_input(entries, topic)
         if topic and topic.text and default is topic and "{{" not in topic.text:
             entries.setdefault("name", topic)
-        variables = entries["variables"].entries if "variables" in entries else {}
-        if "topic" in variables or ("inputs" in entries and "topic" in _listed_names(entries["inputs"])):
+        if _declares(entries, "topic"):
             return
+        value = self._topic_variable(entries, topic, default)
+        written = entries.get("variables")
+        # `variables` of another shape is left for the reader to report.
+        if value and (written is None or written.is_null or isinstance(written.value, dict)):
+            entries["variables"] = value.holding((written.entries if written else {}) | {"topic": value})
+
+    def _topic_variable(self, entries: Entries, topic: YamlNode | None, default: YamlNode | None) -> YamlNode | None:
+        """Returns the value that `{{topic}}` should have: the file's own `topic`, the run's input, or none."""
         if topic and topic.text and default is not topic and not self._means_input_by_topic:
-            variables["topic"] = topic
-        elif default and (topic or any(map(_TOPIC.search, default.at.lines))) and not _TOPIC.search(default.text):
-            variables["topic"] = default.holding("{{input}}")
-        elif self._means_input_by_topic and not (default and _TOPIC.search(default.text)):
-            variables["topic"] = next(iter(entries.values())).holding("{{input}}")
-        else:
-            return
-        if "variables" not in entries or isinstance(entries["variables"].value, dict) or entries["variables"].is_null:
-            entries["variables"] = variables["topic"].holding(variables)
+            return topic
+        # An input that reads the topic cannot also be its value.
+        if default and _TOPIC.search(default.text):
+            return None
+        if default and (topic or any(map(_TOPIC.search, default.at.lines))):
+            return default.holding("{{input}}")
+        if self._means_input_by_topic:
+            return next(iter(entries.values())).holding("{{input}}")
+        return None
 
     def step(self, entries: Entries) -> Entries:
         if (route := entries.get("route")) and (self.recognised or _routes_by_id(route)):
@@ -352,6 +354,25 @@ def _renamed(entries: Entries, old: str, new: str) -> Entries:
 
 def _under(key: str, node: YamlNode) -> YamlNode:
     return YamlNode(node.value, node.at, node.plain, key, node.head)
+
+
+def _settle_input(entries: Entries, topic: YamlNode | None) -> YamlNode | None:
+    """Makes the first of `input`, `task` and `topic` that has a value the default input, and returns it."""
+    task = entries.pop("task", None)
+    if "input" in entries and _INPUT.fullmatch(entries["input"].text):
+        del entries["input"]
+    if topic and _INPUT.search(topic.text):
+        topic = None
+    for node in (entries.get("input"), task, topic):
+        if node and not node.is_null:
+            entries["input"] = node
+            return node
+    return None
+
+
+def _declares(entries: Entries, name: str) -> bool:
+    is_variable = "variables" in entries and name in entries["variables"].entries
+    return is_variable or ("inputs" in entries and name in _listed_names(entries["inputs"]))
 
 
 def _listed_names(node: YamlNode) -> Iterable[str]:
