@@ -3,13 +3,14 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from flowdeck.engine.base.ambient import process_variables
+from flowdeck.engine.base.ambient import applied, current_variables, process_variables
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.base.keys import KEY_MASK as KEY_MASK, Secrets as Secrets, holds_key, without_password
+from flowdeck.engine.base.keys import KEY_MASK as KEY_MASK, Secrets, holds_key, without_password
 from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
 from flowdeck.engine.base.text_files import read_text
 
@@ -60,6 +61,20 @@ def environment_in(*folders: Path) -> Environment:
     saved = {name: value for name, value in saved.items() if name not in _NOT_FROM_FILE}
     # For a run that another run's function starts, `os.environ` also holds the outer run's `.env`.
     return Environment(os.environ | saved | process_variables(), saved)
+
+
+@contextmanager
+def before_a_run_in(folder: Path) -> Iterator[None]:
+    """Lets a Python flow read the folder's `.env` as it is first imported, as it will whenever the run goes on."""
+    if current_variables() is not None:
+        yield
+        return
+    environment = environment_in(folder)
+    before = dict(environment)
+    with applied(environment):
+        yield
+    # What the script itself sets, such as a model's address, is meant for the launch that follows.
+    os.environ.update(environment.items() - before.items())
 
 
 def dotenv_warnings(folder: Path) -> list[str]:

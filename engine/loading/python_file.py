@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from flowdeck.engine.base.blocking import in_event_loop
+from flowdeck.engine.base.environment import before_a_run_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.user_code import import_file
 from flowdeck.engine.flow.flow import AgentFlow, Include, Origin
@@ -38,7 +39,8 @@ def load_python_flow(path: Path, variable: str = "") -> AgentFlow:
         # The script may call asyncio.run, which needs a thread that has no loop.
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(load_python_flow, path, variable).result()
-    names, ran = copy_context().run(_import_until_it_runs, path)
+    with before_a_run_in(Path.cwd()):
+        names, ran = copy_context().run(_import_until_it_runs, path)
     if ran is not None and variable in ("", _FIRST_RUN):
         return ran.model_copy(update={"origin": _origin(path, _FIRST_RUN)})
     variable = variable or _main_variable(path, names)

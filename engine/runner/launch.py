@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from flowdeck.engine.base.data import Data, to_data
-from flowdeck.engine.base.environment import dotenv_warnings, environment_in
+from flowdeck.engine.base.environment import before_a_run_in, dotenv_warnings, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import FormField, read_value, type_name
 from flowdeck.engine.base.wording import nearest
@@ -95,7 +95,8 @@ def create_rerun(
     """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
     store.require_readable(run_id)
     earlier = store.created(run_id)
-    flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
+    with before_a_run_in(Path(earlier.folder)):
+        flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
     if from_step and not has_step(plan_of(flow), from_step):
         names = ", ".join(step.name for step in plan_of(flow).children)
         raise UsageError(f"The flow has no step {from_step!r}. Its steps are: {names}.")

@@ -33,6 +33,11 @@ async def run_shell(step: Shell, frame: Frame) -> StepResult:
             finished = await run_command(frame, command.argv, stdin)
         except CommandError as error:
             return Outcome(error=str(error))
+        if "\ufffd" in finished.stdout:
+            frame.warn(
+                "its output is not all UTF-8 text, and later steps get \ufffd for the rest. "
+                "Pipe it through `iconv -f ENCODING` or `base64`, or send it to a file"
+            )
         stderr = _kept(frame.run.hide(finished.stderr.rstrip()))
         # A command that a signal ended did not get to say how it did.
         if step.capture and finished.code >= 0:

@@ -18,7 +18,7 @@ from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import ToolError
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{(\w+)(:-[^}]*)?\}")
 # The SDK leaves behind the children of a server that exits, and a stuck server if the runner is killed.
 # This shell leads the server's process group, and ends all of it when either of the two has gone.
 _KEEPER = """
@@ -69,10 +69,10 @@ def _argv(settings: McpServer, folder: Path) -> list[str]:
 
 
 def _filled(text: str) -> str:
-    """`${NAME}` comes from the environment, so that a key is never written in a flow."""
-    if unset := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
+    """`${NAME}` or `${NAME:-default}` comes from the run's environment, so that a key is never written in a flow."""
+    if unset := [name for name, default in _VARIABLE.findall(text) if name not in os.environ and not default]:
         raise ToolError(f"{unset[0]} is not set. Export it, or put it in .env")
-    return _VARIABLE.sub(lambda match: os.environ[match[1]], text)
+    return _VARIABLE.sub(lambda match: os.environ.get(match[1]) or (match[2] or "").removeprefix(":-"), text)
 
 
 def _filled_map(written: dict[str, str]) -> dict[str, str]:

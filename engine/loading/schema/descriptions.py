@@ -10,6 +10,7 @@ DESCRIPTIONS = {
     "context": "Earlier steps whose outputs are appended, in place of the previous output.",
     "decide": "The agent that picks the branch.",
     "expected_output": "Told to the agent after the action.",
+    "capture": "Gives exit_code, stdout and stderr as the output. No exit code then fails the step.",
     "concurrent": "Whether its calls may run at the same time as their neighbours in a turn.",
     "idempotent": "Whether it is safe to run again after a crash.",
     "input": "The value of {{input}}.",

@@ -189,3 +189,15 @@ def test_an_expansion_of_nothing_is_flagged():
     Path(".env").write_text("A=1\nB=${A}${C:-2}\nD=${MISSING}/x")
     [warning] = run_yaml("steps: [{shell: 'true'}]").warnings
     assert warning.startswith("D in .env has a ${...} that names no variable")
+
+
+def test_a_python_flow_reads_the_file_as_it_is_first_imported():
+    source = """
+        import os
+        from flowdeck.engine import AgentFlow
+        STAGE = os.environ["STAGE"]
+        flow = AgentFlow(steps=[lambda _: STAGE])
+    """
+    write(".env", "STAGE=qa")
+    assert load_flow(write("flow.py", source)).run().output == "qa"
+    assert "STAGE" not in os.environ

@@ -37,3 +37,8 @@ def test_a_captured_command_that_was_killed_still_fails():
 def test_a_rehearsal_gives_a_captured_command_its_shape():
     result = play(load_flow(write("flow.yaml", "steps: [{shell: 'false', capture: true}]")))
     assert (result.output["exit_code"], result.output["stderr"]) == (0, "")
+
+
+def test_output_that_is_not_text_is_flagged():
+    [warning] = run_yaml(r"steps: [{shell: [printf, 'caf\351']}]").warnings
+    assert "not all UTF-8" in warning and "iconv" in warning
