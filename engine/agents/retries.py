@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import EffectEnded
-from flowdeck.engine.models.base import TRANSIENT_FAULTS
+from flowdeck.engine.models.base import FALLBACK_FAULTS, TRANSIENT_FAULTS
 from flowdeck.engine.models.choice import with_fallbacks
 
 _REPAIRS = 2
-_FIRST_BACKOFF_SECONDS = {"rate_limit": 1.0, "unavailable": 0.5, "cut": 0.5}
+_FIRST_BACKOFF_SECONDS = {"rate_limit": 1.0, "overloaded": 0.5, "unavailable": 0.5, "cut": 0.5}
 _LONGEST_BACKOFF_SECONDS = 30
+# With no `retries` written and no fallback left: as many as it takes for the waits to span a minute.
+_PATIENT_RETRIES = {"rate_limit": 6, "overloaded": 7}
+# A call that was cancelled half-way is on record for its cost, and is no failure of the model's.
+DROPPED = "dropped"
 
 
 @dataclass
@@ -43,16 +47,24 @@ class Retries:
         """Which retry of the next model this would be; 0 for its first try."""
         return self._left[0].transient_faults if self._left else 0
 
+    @property
+    def allowed(self) -> int:
+        """How many retries the next model gets, going by its latest failure."""
+        model = self._left[0]
+        if "retries" in model.llm.model_fields_set or len(self._left) > 1 or not model.failures:
+            return model.llm.retries
+        return _PATIENT_RETRIES.get(model.failures[-1].fault, model.llm.retries)
+
     def add(self, failure: EffectEnded) -> None:
-        if not self._left:
+        if not self._left or failure.fault == DROPPED:
             return
         (model := self._left[0]).failures.append(failure)
         self.had_empty_reply |= failure.fault == "empty"
         if failure.fault == "invalid" and self._repairs < _REPAIRS:
             self.misfit, self._repairs = failure, self._repairs + 1
-        elif failure.fault not in (*TRANSIENT_FAULTS, "quota"):
+        elif failure.fault not in (*TRANSIENT_FAULTS, *FALLBACK_FAULTS):
             self._left.clear()
-        elif failure.fault == "quota" or model.transient_faults > model.llm.retries:
+        elif failure.fault in FALLBACK_FAULTS or model.transient_faults > self.allowed:
             del self._left[0]
 
     def backoff(self, fault: str) -> float:

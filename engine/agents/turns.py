@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from flowdeck.engine.agents.conversation import Conversation, call_name
-from flowdeck.engine.agents.retries import Retries
+from flowdeck.engine.agents.retries import DROPPED, Retries
 from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.agents.written_calls import written_call
 from flowdeck.engine.base.data import Data, digest
@@ -20,10 +20,11 @@ from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
 from flowdeck.engine.flow.agents import LLM
-from flowdeck.engine.journal.events import EffectEnded
+from flowdeck.engine.journal.events import EffectEnded, Usage
 from flowdeck.engine.journal.messages import Message, RecordedReply
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Reply
+from flowdeck.engine.models.choice import with_fallbacks
 
 _SETTINGS = {"model", "temperature", "max_tokens", "top_p", "base_url", "options"}
 
@@ -48,6 +49,8 @@ class Turn:
         fingerprint = digest([request.llm.model_dump(include=_SETTINGS), chat, schema])
         # Tools are described by code and servers as they are now, which must not make a resume pay twice.
         effect = Effect(call_name(self.number), "model", fingerprint, self._rehearse, source=digest(request.tools))
+        self._count_killed_call(effect)
+        self.request = request = replace(request, on_dropped=partial(self._record_dropped, effect))
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:
@@ -63,6 +66,30 @@ class Turn:
             retries.add(ended)
             await self._back_off(llm, ended.fault, retries)
         raise frame.fail(retries.account())
+
+    def _record_dropped(self, effect: Effect, usage: Usage) -> None:
+        """Counts a call that the provider took and that nobody heard out, since the provider bills it."""
+        self.frame.run.emit(
+            EffectEnded(
+                address=self.frame.address,
+                name=effect.name,
+                kind="model",
+                fingerprint=effect.fingerprint,
+                error="the call was dropped before its reply was whole",
+                fault=DROPPED,
+                usage=usage,
+            )
+        )
+
+    def _count_killed_call(self, effect: Effect) -> None:
+        """Streamed text with no end on record shows that the provider had taken a call when its runner was killed."""
+        node, run = self.frame.node, self.frame.run
+        received = len(node.streamed) + len(node.streamed_reasoning)
+        last = node.attempts[-1] if node.attempts else None
+        if received and last and last.name == effect.name and not last.ended and not run.script:
+            asked = last.model_request["model"] if last.model_request else None
+            llm = next((each for each in with_fallbacks(self.request.llm) if each.model == asked), self.request.llm)
+            self._record_dropped(effect, run.gateway.estimate(replace(self.request, llm=llm), received))
 
     def _as_sent(self, llm: LLM, misfit: EffectEnded | None, schema: Data) -> ModelRequest:
         messages = self.request.messages
@@ -135,7 +162,7 @@ class Turn:
         if fault == "rate_limit":
             self.frame.run.throttle.hold(llm, seconds)
         elif retries.number:
-            self._show_wait(f"retry {retries.number} of {llm.retries}", seconds)
+            self._show_wait(f"retry {retries.number} of {retries.allowed}", seconds)
             await asyncio.sleep(seconds)
 
     def _show_wait(self, reason: str, seconds: float) -> None:
@@ -143,6 +170,8 @@ class Turn:
 
     def _warn_about(self, ended: EffectEnded) -> None:
         run, model = self.frame.run, ended.result["model"]
+        for warning in ended.result.get("warnings", ()):
+            run.warn(warning)
         if ended.result.get("truncated"):
             self.frame.warn(
                 "the reply was cut short by the length limit. Raise `max_tokens` under `llm`, or ask for less"
@@ -193,6 +222,10 @@ def _describe_reply(reply: Reply, llm: LLM) -> RecordedReply:
     }
     if reply.state is not None:
         recorded["state"] = reply.state
+    if reply.route:
+        recorded["route"] = reply.route
+    if reply.warnings:
+        recorded["warnings"] = reply.warnings
     if reply.truncated:
         recorded["truncated"] = True
     if reply.estimated:

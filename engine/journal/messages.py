@@ -154,6 +154,10 @@ class RecordedReply(TypedDict):
     model: str
     # See `Reasoning.state`.
     state: NotRequired[Data]
+    # The protocol that carried it, or "litellm".
+    route: NotRequired[str]
+    # What was left out of the request, or lost from it.
+    warnings: NotRequired[list[str]]
     truncated: NotRequired[bool]
     # The server reported no usage.
     estimated: NotRequired[bool]

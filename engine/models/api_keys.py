@@ -1,5 +1,6 @@
 """Checks, before a run starts, that its models can be reached."""
 
+import importlib.util
 import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
@@ -8,8 +9,9 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.models.choice import with_fallbacks
-from flowdeck.engine.models.endpoints import PROVIDERS, Endpoint, locate
-from flowdeck.engine.models.through_litellm import load_litellm
+from flowdeck.engine.models.endpoints import Endpoint, first_set, locate
+from flowdeck.engine.models.providers import PROVIDERS, find_provider
+from flowdeck.engine.models.through_litellm import litellms_variables, load_litellm
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _WHERE = "in the environment or in a .env file in the working folder"
@@ -53,7 +55,31 @@ def problem_with(llm: LLM, endpoint: Endpoint, environment: Mapping[str, str]) -
     if endpoint.base_url and not _is_web_address(endpoint.base_url):
         source = "`base_url`" if llm.base_url else " or ".join(filter(environment.get, endpoint.about.urls))
         return f"{source} must be an address such as http://localhost:8080/v1"
+    return _missing_extra(endpoint, environment)
+
+
+def providers_with_keys(environment: Mapping[str, str]) -> dict[str, str]:
+    """Gives the common hosted providers whose key is set, each with the variable that holds it."""
+    hosted = {name: about for name, about in PROVIDERS.items() if not about.self_hosted}
+    found = {name: first_set(about.keys + about.other_credentials, environment) for name, about in hosted.items()}
+    return {name: variable for name, variable in found.items() if variable}
+
+
+def _missing_extra(endpoint: Endpoint, environment: Mapping[str, str]) -> str | None:
+    if endpoint.provider.startswith("vertex_ai") and not _is_installed("google.auth"):
+        by_key = f". To use an API key instead, write gemini/{endpoint.name}" if endpoint.is_gemini else ""
+        return f"signing in to Vertex AI needs google-auth. Install it: pip install 'flowdeck[vertex]'{by_key}"
+    signs_in = endpoint.provider == "azure" and not endpoint.key and not environment.get("AZURE_AD_TOKEN")
+    if signs_in and not _is_installed("azure.identity"):
+        return "signing in to Azure needs azure-identity. Install it: pip install 'flowdeck[azure]'"
     return None
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:
+        return False
 
 
 def _needs_key(llm: LLM, endpoint: Endpoint, environment: Mapping[str, str]) -> bool:
@@ -76,18 +102,20 @@ def _unplaced(llm: LLM, endpoint: Endpoint) -> str:
     if close and endpoint.name:
         return f"there is no provider {endpoint.provider!r}. Write {close}/{endpoint.name} if that is the one"
     return (
-        "this name does not say whose model it is. Write PROVIDER/MODEL, as in openai/gpt-4o-mini or "
+        "this name does not say whose model it is. Write PROVIDER/MODEL, as in openai/gpt-6-luna or "
         f"ollama/llama3.2. For an OpenAI-compatible server, write openai/{llm.model} and set OPENAI_BASE_URL"
     )
 
 
 def _ask_litellm(llm: LLM, endpoint: Endpoint, environment: Mapping[str, str]) -> str | None:
-    if endpoint.provider in PROVIDERS:
+    if find_provider(endpoint.provider):
         return None
     litellm = load_litellm()
     if endpoint.provider not in litellm.provider_list:
         return _unplaced(llm, endpoint)
-    found = litellm.validate_environment(llm.model, api_key=endpoint.key or None, api_base=endpoint.base_url or None)
-    # LiteLLM looks only at this process's variables, to which a runner will add those of `.env`.
+    with litellms_variables(environment):
+        found = litellm.validate_environment(
+            llm.model, api_key=endpoint.key or None, api_base=endpoint.base_url or None
+        )
     missing = [name for name in found["missing_keys"] if not environment.get(name)]
     return f"it needs {' and '.join(missing)} to be set {_WHERE}" if missing else None

@@ -9,16 +9,42 @@ from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import Usage
 from flowdeck.engine.journal.messages import Message, ToolCall
 
-# Worth trying again, and then the next fallback: "rate_limit", "unavailable" (5xx, no connection, a stall),
-# "cut" (the stream broke off) and "empty". "quota" will not pass soon, so the fallback is next.
+# Worth trying again, and then the next fallback: "rate_limit", "overloaded", "unavailable" (a 500, no connection,
+# a stall), "cut" (the stream broke off), "empty" and "slip" (the provider could not read the model's tool call).
+# The fallback is next after "quota", "stalled" (a long silence), "refusal" and "gone" (no such model).
 # "invalid" is a reply that did not fit its schema. The rest fail at once.
 Fault: TypeAlias = Literal[
-    "rate_limit", "unavailable", "cut", "empty", "quota", "invalid", "length", "key", "request", "context"
+    "rate_limit",
+    "overloaded",
+    "unavailable",
+    "cut",
+    "empty",
+    "slip",
+    "quota",
+    "stalled",
+    "refusal",
+    "gone",
+    "invalid",
+    "length",
+    "key",
+    "request",
+    "context",
 ]
-TRANSIENT_FAULTS = ("rate_limit", "unavailable", "cut", "empty")
+TRANSIENT_FAULTS = ("rate_limit", "overloaded", "unavailable", "cut", "empty", "slip")
+FALLBACK_FAULTS = ("quota", "stalled", "refusal", "gone")
 
 # Receives each new piece of the answer and of the reasoning; one of the two may be empty.
 OnText = Callable[[str, str], None]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a model is doing while it gives no text."""
+
+    activity: Literal["thinking", "calling"]
+    # For a call: its tool, and the characters of its arguments so far.
+    tool: str = ""
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,9 @@ class ModelRequest:
     # For a script: the names that its replies may be listed under, and a reply that would do if there is none.
     script_keys: tuple[str, ...] = ()
     stub: Data = None
+    on_progress: Callable[[Progress], None] | None = None
+    # Is told what a call has cost if it is cancelled after the provider took it.
+    on_dropped: Callable[[Usage], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +78,10 @@ class Reply:
     script_entry: str = ""
     # What the provider wants back with this reply on the next turn.
     state: Data = None
+    # The protocol that carried it, or "litellm".
+    route: str = ""
+    # What was left out of the request, or lost from it.
+    warnings: list[str] = field(default_factory=list)
 
 
 class ModelError(Exception):
@@ -66,7 +99,7 @@ class ModelError(Exception):
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
-        # Set where the provider had begun to answer, and so will bill the call.
+        # Set where the provider had taken the request, and so may bill it.
         self.usage = usage
         self.script_entry = script_entry
 

@@ -1,16 +1,43 @@
 """Which model an agent gets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.plan import agents_of, walk
-from flowdeck.engine.journal.events import Options
+from flowdeck.engine.journal.events import Options, RunCreated
+from flowdeck.engine.models.catalog import model_info
+from flowdeck.engine.models.endpoints import first_set, locate
+from flowdeck.engine.models.providers import PROVIDERS
 
-DEFAULT_MODEL = "openai/gpt-4o-mini"
+# The default of the runs that were stored with none on record.
+_FIRST_DEFAULT = "openai/gpt-4o-mini"
 # Settings that belong to one model, and are dropped when `--model` replaces it.
 _OF_ONE_MODEL = {"model", "base_url", "api_key_env", "prices", "fallbacks"}
 _NOT_PASSED_ON = _OF_ONE_MODEL | {"options", "place"}
+
+
+def default_model(environment: Mapping[str, str], earlier: RunCreated | None = None) -> str:
+    """Gives the model of a flow that names none. A rerun keeps that of the `earlier` run, so as not to pay again."""
+    if named := environment.get("FLOWDECK_MODEL", "").strip():
+        return named
+    if earlier and (kept := earlier.options.default_model or _FIRST_DEFAULT) in earlier.models:
+        return kept
+    for name, provider in PROVIDERS.items():
+        if provider.default_model and first_set(provider.keys + provider.other_credentials, environment):
+            return f"{name}/{provider.default_model}"
+    return f"openai/{PROVIDERS['openai'].default_model}"
+
+
+def closing_notice(llm: LLM, environment: Mapping[str, str]) -> str | None:
+    """Says when the provider closes this model, or closed it, and what to name in its place."""
+    endpoint = locate(llm, environment)
+    info = model_info(endpoint.provider, endpoint.name)
+    if not info or not info.closes_on:
+        return None
+    when = f"closed on {info.closes_on}" if info.is_closed else f"closes on {info.closes_on}"
+    remedy = f"Its successor is {info.successor}." if info.successor else "Name another model."
+    return f"The model {llm.model} {when}. {remedy}"
 
 
 def choose_llm(options: Options, *nearest_first: LLM | None) -> LLM:
@@ -23,7 +50,7 @@ def choose_llm(options: Options, *nearest_first: LLM | None) -> LLM:
             break
     if options.model:
         settings = {name: value for name, value in settings.items() if name not in _OF_ONE_MODEL}
-    settings["model"] = options.model or settings.get("model") or options.default_model or DEFAULT_MODEL
+    settings["model"] = options.model or settings.get("model") or options.default_model or _FIRST_DEFAULT
     return LLM.model_validate(settings)
 
 

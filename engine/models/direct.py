@@ -1,148 +1,147 @@
-"""The quick way to an OpenAI-compatible server: plain requests over aiohttp, with no import of LiteLLM."""
+"""Sends a request over aiohttp and passes on each event of the reply, with no import of LiteLLM."""
 
 import asyncio
-import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit, urlunsplit
 
 import msgspec
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.flow.agents import LLM
-from flowdeck.engine.models.assembler import Chunk
+from flowdeck.engine.models.base import ModelError
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
+from flowdeck.engine.models.network import proxy_for, trusted
+from flowdeck.engine.models.protocols.base import Call, Reader, WireProtocol
+from flowdeck.engine.models.silence import Watch
 
 if TYPE_CHECKING:
     import ssl
 
     import aiohttp
 
-_OPENAI = "https://api.openai.com/v1"
-_PLAIN_OPTIONS = {"frequency_penalty", "parallel_tool_calls", "presence_penalty", "seed", "stop", "tool_choice", "user"}
-_LITELLM_SETTINGS = ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "SSL_ECDH_CURVE", "OPENAI_ORGANIZATION")
 _LONGEST_ERROR_BYTES = 65_536
-_decode = msgspec.json.Decoder(Chunk).decode
+# How long a server has to end its stream once the reply is whole.
+_ENDING_SECONDS = 0.1
+
+
+@dataclass
+class _Trace:
+    watch: Watch
+    is_reused: bool = False
 
 
 class Direct:
-    def __init__(self) -> None:
-        self._session: aiohttp.ClientSession | None = None
-        self._proxies: dict[str, str | None] = {}
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        # By proxy.
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}
 
-    def understands(self, llm: LLM, endpoint: Endpoint) -> bool:
-        """LiteLLM rewrites the requests of OpenAI's reasoning models, and knows options and proxies of its own."""
-        entry = endpoint.entry if endpoint.provider == "openai" else {}
-        plain_model = endpoint.is_own_server or (entry.get("mode") == "chat" and not entry.get("supports_reasoning"))
-        return (
-            plain_model
-            and llm.options.keys() <= _PLAIN_OPTIONS
-            and not any(map(os.environ.get, _LITELLM_SETTINGS))
-            and "@" not in urlsplit(endpoint.base_url).netloc
-            and (self._proxy_for(_url_of(endpoint)) or "http://").startswith("http://")
-        )
+    def open(self, endpoint: Endpoint) -> "aiohttp.ClientSession":
+        """Does what is slow only once, so that it does not count as the server's silence."""
+        proxy = proxy_for(endpoint, self._environment)
+        if proxy not in self._sessions:
+            self._sessions[proxy] = _new_session(proxy)
+        return self._sessions[proxy]
 
-    async def open(self) -> None:
-        if self._session is None:
-            import aiohttp
-
-            tracing = aiohttp.TraceConfig()
-            tracing.on_connection_reuseconn.append(_note_reuse)
-            # The flow decides how many calls run at once, and the gateway how long one may be silent.
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                trace_configs=[tracing],
-            )
-
-    async def send(self, endpoint: Endpoint, body: dict[str, Data], on_chunk: Callable[[Chunk], None]) -> None:
+    async def send(
+        self, protocol: WireProtocol, call: Call, options: dict[str, Data], reader: Reader, watch: Watch
+    ) -> None:
+        """Sends one request, with no retry. Raises TransportError, and lets through what the reader raises."""
         import aiohttp
 
+        url, headers = protocol.address(call.endpoint, self._environment)
+        headers |= {"Content-Type": "application/json", **options.get("extra_headers", {})}
+        body = msgspec.json.encode(protocol.body(call) | options.get("extra_body", {}))
         try:
-            async with await self._post(endpoint, msgspec.json.encode(body | {"model": endpoint.name})) as response:
+            async with await self._post(call.endpoint, url, headers, body, watch) as response:
                 if response.status >= 300:
+                    watch.is_taken = False
                     said = await _read(response, _LONGEST_ERROR_BYTES)
                     raise TransportError(said.decode(errors="replace"), response.status, response.headers)
-                await _read_reply(response, on_chunk)
+                await _read_reply(response, reader, watch, lines_are_events=protocol.NAME == "ollama")
         except aiohttp.ClientHttpProxyError as error:
             # Its own text holds the proxy's address, password and all.
             raise TransportError(f"the proxy answered {error.status} {error.message}") from None
-        except (aiohttp.ClientError, OSError, UnicodeError) as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             raise TransportError(str(error) or type(error).__name__) from None
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
-    async def _post(self, endpoint: Endpoint, body: bytes) -> "aiohttp.ClientResponse":
+    async def _post(
+        self, endpoint: Endpoint, url: str, headers: dict[str, str], body: bytes, watch: Watch
+    ) -> "aiohttp.ClientResponse":
         import aiohttp
 
-        assert self._session
-        url = _url_of(endpoint)
-        headers = {"Content-Type": "application/json"}
-        if endpoint.key:
-            headers["Authorization"] = f"Bearer {endpoint.key}"
+        session, tls = self.open(endpoint), self._tls() if url.startswith("https") else True
         while True:
-            connection = {"reused": False}
+            trace = _Trace(watch)
             try:
-                return await self._session.post(
-                    url,
-                    data=body,
-                    headers=headers,
-                    proxy=self._proxy_for(url),
-                    ssl=_trusted(os.environ.get("SSL_CERT_FILE")) if url.startswith("https") else True,
-                    trace_request_ctx=connection,
+                # A redirect could take the key to another host, since aiohttp strips only `Authorization`.
+                redirects = not headers.keys() & {"x-api-key", "api-key"}
+                return await session.post(
+                    url, data=body, headers=headers, ssl=tls, allow_redirects=redirects, trace_request_ctx=trace
                 )
             except aiohttp.ClientConnectionError:
+                watch.is_taken = False
                 # Servers close a kept connection without notice, llama.cpp just as the next request sets out.
-                if not connection["reused"]:
+                if not trace.is_reused:
                     raise
+            except Exception as error:
+                if not type(error).__module__.startswith(("aiohttp_socks", "python_socks")):
+                    raise
+                raise TransportError(f"the proxy failed: {error}") from None
 
-    def _proxy_for(self, url: str) -> str | None:
-        """aiohttp's own look-up takes a thread for each request, and would send a password from `.netrc`."""
-        if url not in self._proxies:
-            from urllib.request import getproxies, proxy_bypass
-
-            parts, proxies = urlsplit(url), getproxies()
-            proxy = proxies.get(parts.scheme) or proxies.get("all")
-            if proxy and "://" not in proxy:
-                proxy = f"http://{proxy}"
-            self._proxies[url] = proxy if proxy and not proxy_bypass(parts.netloc) else None
-        return self._proxies[url]
+    def _tls(self) -> "ssl.SSLContext":
+        try:
+            return trusted(self._environment.get("SSL_CERT_FILE") or None)
+        except OSError as error:
+            raise ModelError("request", f"the certificates in SSL_CERT_FILE cannot be read: {error}") from None
 
 
-async def _note_reuse(_session: object, trace: Any, _about: object) -> None:
-    trace.trace_request_ctx["reused"] = True
+def _new_session(proxy: str | None) -> "aiohttp.ClientSession":
+    import aiohttp
+
+    tracing = aiohttp.TraceConfig()
+    tracing.on_connection_reuseconn.append(_note_reuse)
+    tracing.on_request_headers_sent.append(_note_sent)
+    # The flow decides how many calls run at once, and the gateway how long one may be silent.
+    if proxy and proxy.startswith("socks"):
+        from aiohttp_socks import ProxyConnector
+
+        address = proxy.replace("socks5h:", "socks5:").replace("socks://", "socks5://")
+        try:
+            connector: aiohttp.TCPConnector = ProxyConnector.from_url(address, limit=0)
+        except ValueError:
+            raise ModelError("request", "the proxy must be an address such as socks5://localhost:1080") from None
+        proxy = None
+    else:
+        connector = aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(
+        connector=connector,
+        proxy=proxy,
+        timeout=aiohttp.ClientTimeout(),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        trace_configs=[tracing],
+    )
 
 
-def _url_of(endpoint: Endpoint) -> str:
-    parts = urlsplit(endpoint.base_url or _OPENAI)
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    if endpoint.provider == "ollama_chat":
-        path = f"{path.removesuffix('/v1')}/v1"
-    return urlunsplit(parts._replace(path=f"{path}/chat/completions"))
+async def _note_reuse(_session: object, context: Any, _about: object) -> None:
+    context.trace_request_ctx.is_reused = True
 
 
-@cache
-def _trusted(own_file: str | None) -> "ssl.SSLContext":
-    """The system's authorities, which some builds of Python cannot find, and those that LiteLLM trusts."""
-    import ssl
-
-    import certifi
-
-    context = ssl.create_default_context()
-    if not own_file:
-        context.load_verify_locations(certifi.where())
-    return context
+async def _note_sent(_session: object, context: Any, _about: object) -> None:
+    context.trace_request_ctx.watch.is_taken = True
 
 
-async def _read_reply(response: "aiohttp.ClientResponse", on_chunk: Callable[[Chunk], None]) -> None:
-    """Reads server-sent events, each of which is one chunk on one line, or else one whole reply."""
+async def _read_reply(
+    response: "aiohttp.ClientResponse", reader: Reader, watch: Watch, *, lines_are_events: bool
+) -> None:
+    """Reads server-sent events or JSON lines, each of which is on one line, or else one whole reply."""
     pending, others, streamed = bytearray(), bytearray(), False
     while received := await response.content.readany():
         pending += received
@@ -157,34 +156,32 @@ async def _read_reply(response: "aiohttp.ClientResponse", on_chunk: Callable[[Ch
                 if data == b"[DONE]":
                     return await _let_it_end(response)
                 if data:
-                    on_chunk(_chunk_from(data))
-            elif not streamed and not line.startswith(b":"):
+                    reader.read(data)
+            elif lines_are_events and line.startswith(b"{"):
+                streamed = True
+                reader.read(line)
+            elif not streamed and not line.startswith((b":", b"event:")):
                 others += line
-    if not streamed and (whole := (others + pending).strip()):
-        if not whole.startswith(b"{"):
-            raise TransportError("the answer is not a chat reply, as if from a web page", response.status)
-        on_chunk(_chunk_from(whole))
-    elif pending.startswith(b"data:") and pending.endswith(b"}"):
-        on_chunk(_chunk_from(pending[5:]))
+        watch.heard()
+        if reader.is_over:
+            return await _let_it_end(response)
+    _read_rest(pending if streamed else others + pending, reader, streamed=streamed)
     return None
 
 
-def _chunk_from(data: bytearray) -> Chunk:
-    try:
-        chunk = _decode(data)
-    except (ValueError, RecursionError) as error:
-        raise TransportError(f"a piece of the reply could not be read: {error}") from None
-    if chunk.error:
-        code = chunk.error.get("code") if isinstance(chunk.error, dict) else None
-        raise TransportError(chunk.error, code if isinstance(code, int) and 400 <= code < 600 else 500)
-    return chunk
+def _read_rest(rest: bytearray, reader: Reader, *, streamed: bool) -> None:
+    rest = rest.strip().removeprefix(b"data:").lstrip()
+    if rest.startswith(b"{") and (rest.endswith(b"}") or not streamed):
+        reader.read(rest)
+    elif rest and not streamed:
+        raise TransportError("the answer is not a chat reply, as if from a web page", 200)
 
 
 async def _let_it_end(response: "aiohttp.ClientResponse") -> None:
     """A connection is used again only once its body has ended, which a careless server may never do."""
     if not response.content.is_eof():
         with suppress(TimeoutError):
-            async with asyncio.timeout(0.1):
+            async with asyncio.timeout(_ENDING_SECONDS):
                 await response.content.wait_eof()
 
 

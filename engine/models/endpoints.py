@@ -8,60 +8,19 @@ from urllib.parse import urlsplit
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.models import catalog
+from flowdeck.engine.models.providers import PROVIDERS, Provider, find_provider
 
-
-@dataclass(frozen=True)
-class Provider:
-    # Variables that may hold its key or its address, the usual one first.
-    keys: tuple[str, ...] = ()
-    urls: tuple[str, ...] = ()
-    # Variables that LiteLLM reads for itself, and that will do in place of a key.
-    other_credentials: tuple[str, ...] = ()
-    # A server that people run themselves: it speaks OpenAI's protocol and may need no key.
-    self_hosted: bool = False
-    default_url: str = ""
-
-
-def _hosted(*keys: str) -> Provider:
-    return Provider(keys, (keys[0].replace("_API_KEY", "_API_BASE"),))
-
-
-def _self_hosted(prefix: str, default_url: str = "") -> Provider:
-    return Provider((f"{prefix}_API_KEY",), (f"{prefix}_API_BASE",), self_hosted=True, default_url=default_url)
-
-
-# The common providers, so that a run can be checked without importing LiteLLM. Any other is left to LiteLLM.
-PROVIDERS = {
-    "openai": Provider(("OPENAI_API_KEY",), ("OPENAI_BASE_URL", "OPENAI_API_BASE")),
-    "anthropic": Provider(
-        ("ANTHROPIC_API_KEY",), ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"), ("ANTHROPIC_AUTH_TOKEN",)
-    ),
-    "azure": Provider(
-        ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), ("AZURE_API_BASE",), ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID")
-    ),
-    "cerebras": _hosted("CEREBRAS_API_KEY"),
-    "cohere_chat": _hosted("COHERE_API_KEY", "CO_API_KEY"),
-    "deepinfra": _hosted("DEEPINFRA_API_KEY"),
-    "deepseek": _hosted("DEEPSEEK_API_KEY"),
-    "fireworks_ai": _hosted("FIREWORKS_API_KEY", "FIREWORKS_AI_API_KEY", "FIREWORKSAI_API_KEY"),
-    "gemini": _hosted("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "groq": _hosted("GROQ_API_KEY"),
-    "huggingface": Provider(("HF_TOKEN", "HUGGINGFACE_API_KEY")),
-    "mistral": _hosted("MISTRAL_API_KEY"),
-    "openrouter": _hosted("OPENROUTER_API_KEY", "OR_API_KEY"),
-    "perplexity": _hosted("PERPLEXITY_API_KEY", "PERPLEXITYAI_API_KEY"),
-    "together_ai": _hosted("TOGETHER_AI_API_KEY", "TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
-    "xai": _hosted("XAI_API_KEY"),
-    "ollama_chat": _self_hosted("OLLAMA", "http://localhost:11434"),
-    "lm_studio": _self_hosted("LM_STUDIO", "http://localhost:1234/v1"),
-    "llamafile": _self_hosted("LLAMAFILE", "http://127.0.0.1:8080/v1"),
-    "hosted_vllm": _self_hosted("HOSTED_VLLM"),
-    # These find credentials in files, sign-ins or the machine's own role, so no variable is required.
-    **dict.fromkeys(("bedrock", "sagemaker", "vertex_ai", "github_copilot", "chatgpt"), Provider()),
-}
 # LiteLLM's `ollama` is the older interface, which cannot call tools.
 _SAME_AS = {"ollama": "ollama_chat", "cohere": "cohere_chat"}
-_NEWER_THAN_THE_TABLE = {"openai": re.compile(r"(ft:)?(gpt-|o\d)"), "anthropic": re.compile("claude-")}
+_NEWER_THAN_THE_TABLE = {
+    "openai": re.compile(r"(ft:)?(gpt-|o\d)"),
+    "anthropic": re.compile("claude-"),
+    "gemini": re.compile("gemini-"),
+}
+_NAMES_THAT_REASON = re.compile(r"^(gpt-[5-9]|o\d)|claude-[a-z]+-[5-9]|gemini-[3-9]|deepseek-v[4-9]")
+_VERTEX_VARIABLES = ("VERTEXAI_PROJECT", "VERTEXAI_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS")
+_RESPONSES_PREFIX = "responses/"
+_OLLAMA_PORT = 11434
 
 
 @dataclass(frozen=True)
@@ -69,24 +28,45 @@ class Endpoint:
     # Empty if the model's name does not tell.
     provider: str
     name: str
-    # Empty for the provider's own address.
+    # Empty for a hosted provider's own address.
     base_url: str
     # The variable that holds the key, or that should.
     key_name: str
     key: str = field(repr=False)
+    # The name was written as PROVIDER/responses/NAME.
+    asks_for_responses: bool = False
 
     @property
     def about(self) -> Provider:
-        return PROVIDERS.get(self.provider, Provider())
+        return find_provider(self.provider) or Provider()
 
     @property
     def entry(self) -> dict[str, Data]:
         return catalog.entry_for(self.provider, self.name)
 
     @property
+    def url(self) -> str:
+        return self.base_url or self.about.default_url
+
+    @property
     def is_own_server(self) -> bool:
         """An OpenAI-compatible server with a model of its own, as against OpenAI's models behind another address."""
         return self.about.self_hosted or (self.provider == "openai" and bool(self.base_url) and not self.entry)
+
+    @property
+    def is_claude(self) -> bool:
+        return "claude" in self.name.lower()
+
+    @property
+    def is_gemini(self) -> bool:
+        return "gemini" in self.name.lower()
+
+    @property
+    def reasons(self) -> bool:
+        """Whether the model thinks before it answers. A model newer than the table is judged by its name."""
+        if self.entry:
+            return bool(self.entry.get("supports_reasoning"))
+        return bool(_NAMES_THAT_REASON.search(self.name.rpartition("/")[2]))
 
     @property
     def place(self) -> str:
@@ -96,24 +76,56 @@ class Endpoint:
 
 
 def locate(llm: LLM, environment: Mapping[str, str]) -> Endpoint:
-    def first_set(names: tuple[str, ...]) -> str:
-        return next((name for name in names if environment.get(name, "").strip()), "")
-
     provider, slash, name = (llm.model or "").strip().partition("/")
     if not slash:
-        name = provider
-        provider = _provider_for(name, llm, has_openai_url=bool(first_set(PROVIDERS["openai"].urls)))
+        name, provider = provider, _provider_for(provider, llm, environment)
     provider = _SAME_AS.get(provider, provider)
-    about = PROVIDERS.get(provider, Provider())
-    base_url = llm.base_url or environment.get(first_set(about.urls)) or about.default_url
-    keys = about.keys if provider in PROVIDERS else (f"{provider.upper()}_API_KEY",)
-    key_name = llm.api_key_env or first_set(keys) or next(iter(about.keys), "")
-    return Endpoint(provider, name, base_url.strip().rstrip("/"), key_name, environment.get(key_name, "").strip())
+    known = find_provider(provider)
+    about = known or Provider()
+    base_url = llm.base_url or address_of(about, environment)
+    keys = about.keys if known else (f"{provider.upper()}_API_KEY",)
+    key_name = llm.api_key_env or first_set(keys, environment) or next(iter(about.keys), "")
+    asks_for_responses = about.protocol == "chat" and name.startswith(_RESPONSES_PREFIX)
+    return Endpoint(
+        provider,
+        name.removeprefix(_RESPONSES_PREFIX) if asks_for_responses else name,
+        base_url.strip().rstrip("/"),
+        key_name,
+        environment.get(key_name, "").strip(),
+        asks_for_responses,
+    )
 
 
-def _provider_for(name: str, llm: LLM, *, has_openai_url: bool) -> str:
-    if listed := catalog.provider_of(name):
+def first_set(names: tuple[str, ...], environment: Mapping[str, str]) -> str:
+    """Gives the first of these variables that holds something, or nothing."""
+    return next((name for name in names if environment.get(name, "").strip()), "")
+
+
+def address_of(provider: Provider, environment: Mapping[str, str]) -> str:
+    """Gives the address that is set for a provider. A local server has a default; a hosted provider's is empty."""
+    variable = first_set(provider.urls, environment)
+    if variable == "OLLAMA_HOST":
+        return _ollama_url(environment[variable].strip())
+    if variable:
+        return environment[variable]
+    return provider.default_url if provider.self_hosted else ""
+
+
+def _ollama_url(host: str) -> str:
+    """OLLAMA_HOST is also where the server listens, so it may lack a scheme or a port, or name every interface."""
+    if "://" not in host:
+        host = f"http://{host}" if re.search(r":\d+(/|$)", host) else f"http://{host.rstrip('/')}:{_OLLAMA_PORT}"
+    return re.sub(r"://(0\.0\.0\.0|\[::\]|(?=:))", "://127.0.0.1", host)
+
+
+def _provider_for(name: str, llm: LLM, environment: Mapping[str, str]) -> str:
+    listed = catalog.provider_of(name)
+    # The table puts a bare `gemini-...` under Vertex AI, which takes no API key.
+    has_only_a_key = first_set(PROVIDERS["gemini"].keys, environment) and not first_set(_VERTEX_VARIABLES, environment)
+    if listed == "vertex_ai" and name.startswith("gemini") and has_only_a_key:
+        return "gemini"
+    if listed:
         return listed
-    if llm.base_url or has_openai_url:
+    if llm.base_url or first_set(PROVIDERS["openai"].urls, environment):
         return "openai"
     return next((provider for provider, start in _NEWER_THAN_THE_TABLE.items() if start.match(name)), "")

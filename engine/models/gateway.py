@@ -1,168 +1,113 @@
-"""The way to real models: one attempt at one call, over whichever transport suits it."""
+"""The way to real models: one attempt at one call, by whichever route suits it."""
 
 import asyncio
 import os
-import re
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import replace
 
-import msgspec
-
-from flowdeck.engine.base.data import Data
-from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import Usage
-from flowdeck.engine.journal.messages import ChatMessage
 from flowdeck.engine.models.api_keys import problem_with
-from flowdeck.engine.models.assembler import Assembler, Chunk
 from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply
-from flowdeck.engine.models.catalog import Tokens, cost_of
+from flowdeck.engine.models.corrections import Corrections, correct
 from flowdeck.engine.models.direct import Direct
 from flowdeck.engine.models.endpoints import Endpoint, locate
-from flowdeck.engine.models.faults import TransportError, explain
+from flowdeck.engine.models.exchange import Exchange, estimate_tokens
+from flowdeck.engine.models.faults import TransportError, explain, rejected_json
+from flowdeck.engine.models.prices import usage_of
+from flowdeck.engine.models.routes import LITELLM, PROTOCOLS, choose_route
 from flowdeck.engine.models.through_litellm import ThroughLiteLLM
 
-_CHARS_PER_TOKEN = 4
-# Parts of a request that a call can do without, and how a server that does not know one names it.
-_EXTRAS = {
-    "response_format": re.compile(r"response.?(format|schema)|json.?schema|grammar", re.IGNORECASE),
-    "stream_options": re.compile(r"stream_options|include_usage"),
-}
-_TOOL_OPTIONS = ("parallel_tool_calls", "tool_choice")
-
-
-class Transport(Protocol):
-    async def open(self) -> None:
-        """Does what is slow only once, so that it does not count as the server's silence."""
-
-    async def send(self, endpoint: Endpoint, body: dict[str, Data], on_chunk: Callable[[Chunk], None]) -> None:
-        """Sends one chat request, with no retry. Raises TransportError, and lets through what `on_chunk` raises."""
+# A stream that opens with one of these is a refusal, which is not billed.
+_REFUSALS = ("rate_limit", "overloaded", "quota", "key", "request", "context", "gone")
 
 
 class Gateway:
-    def __init__(self) -> None:
-        self._direct, self._litellm = Direct(), ThroughLiteLLM()
-        self._unknown_extras: dict[Endpoint, set[str]] = {}
+    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
+        self._environment = environment
+        self._direct, self._litellm = Direct(environment), ThroughLiteLLM(environment)
+        self._learned: dict[Endpoint, Corrections] = {}
 
     async def complete(self, request: ModelRequest, on_text: OnText) -> Reply:
-        endpoint = locate(request.llm, os.environ)
-        if problem := problem_with(request.llm, endpoint, os.environ):
+        endpoint = locate(request.llm, self._environment)
+        if problem := problem_with(request.llm, endpoint, self._environment):
             raise ModelError("key", problem)
-        assembler = Assembler(on_text)
-        try:
-            await self._exchange(request, endpoint, assembler)
-            text, reasoning, calls = assembler.finish(len(request.messages))
-        except ModelError as error:
-            if assembler.size or assembler.tokens:
-                error.usage = _usage(request, endpoint, assembler)
-            raise
-        truncated = assembler.finish_reason in ("length", "max_tokens")
-        usage = _usage(request, endpoint, assembler)
-        return Reply(text, reasoning, calls, truncated, usage, estimated=assembler.tokens is None)
+        route = choose_route(request.llm, endpoint, self._environment)
+        if route == LITELLM:
+            await self._litellm.open()
+        else:
+            self._direct.open(endpoint)
+        corrections = self._learned.get(endpoint, Corrections())
+        while True:
+            exchange = Exchange(request, endpoint, route, corrections, on_text)
+            try:
+                await self._send(exchange)
+                return self._conclude(exchange, endpoint)
+            except TransportError as error:
+                tried = corrections
+                if not exchange.has_begun:
+                    corrections = correct(tried, error, exchange.call, exchange.route)
+                if corrections == tried:
+                    return self._fail(exchange, error)
+            except ModelError as error:
+                error.usage = exchange.usage() if exchange.watch.is_taken else None
+                raise
+            except asyncio.CancelledError:
+                if exchange.watch.is_taken and request.on_dropped:
+                    request.on_dropped(exchange.usage())
+                raise
+
+    def estimate(self, request: ModelRequest, characters_received: int) -> Usage:
+        """Guesses the usage of a call of which only some text is left."""
+        entry = locate(request.llm, self._environment).entry
+        return usage_of(estimate_tokens(request, characters_received), entry, request.llm.prices)
 
     async def aclose(self) -> None:
         """Closes the connections that calls have opened."""
         await self._direct.aclose()
         await self._litellm.aclose()
 
-    async def _exchange(self, request: ModelRequest, endpoint: Endpoint, assembler: Assembler) -> None:
-        transport = self._transport_for(request.llm, endpoint)
-        await transport.open()
-        left_out = set(self._unknown_extras.get(endpoint, ()))
-        while True:
-            body = {name: part for name, part in _body(request, endpoint).items() if name not in left_out}
-            try:
-                await _listen(transport, endpoint, body, assembler, request.llm.timeout)
-                break
-            except TransportError as error:
-                if assembler.finish_reason and error.status is None:
-                    # The reply is whole. At most its usage was lost.
-                    break
-                began = assembler.size > 0
-                blamed = [name for name, named in _EXTRAS.items() if name in body and named.search(error.said)]
-                if not blamed or error.status not in (400, 422) or began:
-                    raise explain(error, endpoint, request.messages, _keys(endpoint), began=began) from None
-                left_out.add(blamed[0])
+    async def _send(self, exchange: Exchange) -> None:
+        sending = exchange.call, exchange.request.llm.options, exchange.reader, exchange.watch
+        try:
+            async with exchange.watch.limit():
+                if exchange.route == LITELLM:
+                    await self._litellm.send(*sending)
+                else:
+                    await self._direct.send(PROTOCOLS[exchange.route], *sending)
+        except TransportError as error:
+            # A line that breaks after the reply is whole has lost at most its usage.
+            if error.status or not exchange.assembler.finish_reason:
+                raise
+
+    def _conclude(self, exchange: Exchange, endpoint: Endpoint) -> Reply:
         # Remembered only once it has helped, since some servers quote the whole request in any error.
-        if left_out:
-            self._unknown_extras[endpoint] = left_out
+        known = self._learned.get(endpoint, Corrections())
+        size = exchange.call.settings["num_ctx"] if exchange.chooses_context_size else 0
+        tokens = exchange.assembler.tokens
+        ran_out = bool(size and exchange.assembler.truncated and tokens and tokens.input + tokens.output >= size - 1)
+        self._learned[endpoint] = replace(
+            exchange.corrections,
+            left_out=exchange.corrections.left_out | known.left_out,
+            context_size=max(size * 2 if ran_out else size, known.context_size),
+            without_reasoning=False,
+        )
+        if ran_out:
+            raise ModelError("cut", f"the reply filled a context of {size:,} tokens. Set `num_ctx` under `options`")
+        return exchange.reply()
 
-    def _transport_for(self, llm: LLM, endpoint: Endpoint) -> Transport:
-        forced = os.environ.get("FLOWDECK_TRANSPORT", "").strip().lower() == "litellm"
-        return self._direct if not forced and self._direct.understands(llm, endpoint) else self._litellm
+    def _fail(self, exchange: Exchange, error: TransportError) -> Reply:
+        if exchange.request.schema and (text := rejected_json(error)):
+            # It goes on as the reply that it was, to be checked and repaired like any other.
+            return Reply(text, usage=exchange.usage(), route=exchange.route)
+        began = exchange.assembler.size > 0
+        fault = explain(error, exchange.endpoint, exchange.request.messages, self._keys(exchange.endpoint), began=began)
+        is_billed = exchange.watch.is_taken and fault.fault not in _REFUSALS
+        if is_billed or exchange.has_begun or fault.fault == "slip":
+            fault.usage = exchange.usage()
+        raise fault from None
 
-
-async def _listen(
-    transport: Transport, endpoint: Endpoint, body: dict[str, Data], assembler: Assembler, patience: float
-) -> None:
-    """Gives up once the reply has not grown for `patience` seconds. Keep-alive lines do not count as growth."""
-    loop = asyncio.get_running_loop()
-    heard_at = loop.time()
-    timer: asyncio.TimerHandle
-
-    def on_chunk(chunk: Chunk) -> None:
-        nonlocal heard_at
-        size = assembler.size
-        assembler.add(chunk)
-        if assembler.size > size:
-            heard_at = loop.time()
-
-    # One timer that looks back, since moving a deadline at each chunk would cost more than reading the chunk.
-    def look() -> None:
-        nonlocal timer
-        if heard_at + patience > loop.time():
-            timer = loop.call_at(heard_at + patience, look)
-        else:
-            deadline.reschedule(0)
-
-    timer = loop.call_later(patience, look)
-    try:
-        async with asyncio.timeout(None) as deadline:
-            await transport.send(endpoint, body, on_chunk)
-    except TimeoutError:
-        if not assembler.finish_reason:
-            advice = "If the model is only slow, raise `timeout` under `llm`"
-            raise ModelError(
-                "unavailable", f"timed out: {endpoint.place} sent nothing for {patience:g} s. {advice}"
-            ) from None
-    finally:
-        timer.cancel()
-
-
-def _chat(request: ModelRequest) -> list[ChatMessage]:
-    return [message.as_chat() for message in request.messages]
-
-
-def _body(request: ModelRequest, endpoint: Endpoint) -> dict[str, Data]:
-    llm = request.llm
-    settings = {"temperature": llm.temperature, "max_tokens": llm.max_tokens, "top_p": llm.top_p}
-    body = {name: value for name, value in llm.options.items() if request.tools or name not in _TOOL_OPTIONS}
-    body |= {name: value for name, value in settings.items() if value is not None}
-    body |= {"messages": _chat(request), "stream": True, "stream_options": {"include_usage": True}}
-    if request.tools:
-        body["tools"] = request.tools
-    # Providers take only a schema for an object. Their strict mode would refuse most that people write.
-    holds_to_schema = endpoint.is_own_server or endpoint.entry.get("supports_response_schema")
-    if request.schema and request.schema.get("type") == "object" and holds_to_schema:
-        body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
-    return body
-
-
-def _usage(request: ModelRequest, endpoint: Endpoint, assembler: Assembler) -> Usage:
-    tokens = assembler.tokens
-    if tokens is None:
-        sent = len(msgspec.json.encode([_chat(request), request.tools]))
-        tokens = Tokens(-(-sent // _CHARS_PER_TOKEN), -(-assembler.size // _CHARS_PER_TOKEN))
-    cost = cost_of(tokens, endpoint.entry, request.llm.prices)
-    return Usage(
-        calls=1,
-        input_tokens=tokens.input,
-        output_tokens=tokens.output,
-        priced_cost=cost or 0.0,
-        unpriced_calls=int(cost is None),
-    )
-
-
-def _keys(endpoint: Endpoint) -> list[str]:
-    """LiteLLM finds some providers' keys for itself, so any in the environment may have been sent."""
-    others = (value.strip() for name, value in os.environ.items() if name.endswith(("_KEY", "_KEY_ID", "_TOKEN")))
-    return [endpoint.key] if endpoint.key else list(others)
+    def _keys(self, endpoint: Endpoint) -> list[str]:
+        """LiteLLM finds some providers' keys for itself, so any in the environment may have been sent."""
+        endings = ("_KEY", "_KEY_ID", "_TOKEN", "_TOKEN_BEDROCK", "_SECRET")
+        others = (value.strip() for name, value in self._environment.items() if name.endswith(endings))
+        return [endpoint.key] if endpoint.key else list(others)

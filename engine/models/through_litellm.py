@@ -1,23 +1,28 @@
-"""The way to every provider. LiteLLM takes seconds to import, so that waits until a call needs it."""
+"""The way to every other provider. LiteLLM takes seconds to import, so that waits until a call needs it."""
 
 import asyncio
+import copy
 import importlib
 import logging
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, ClassVar
 
-import msgspec
-
+from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.models.assembler import Chunk
 from flowdeck.engine.models.base import ModelError
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
+from flowdeck.engine.models.network import proxy_for
+from flowdeck.engine.models.protocols import chat
+from flowdeck.engine.models.protocols.base import Call, Reader
+from flowdeck.engine.models.protocols.litellm_stream import LiteLLMReader
+from flowdeck.engine.models.silence import Watch
 
 # No fetching of prices or tokenizers, and no search for a `.env` above the installed package.
 _SWITCHES = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
@@ -27,10 +32,15 @@ _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)(?:: | - )\s*)+
 _NO_TIMEOUT = 86_400
 
 
+def litellms_variables(environment: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Shows LiteLLM, and the clouds' libraries under it, these variables in place of the process's."""
+    return applied({**environment, **_SWITCHES})
+
+
 @cache
 def load_litellm() -> Any:
-    os.environ.update(_SWITCHES)
-    litellm: Any = importlib.import_module("litellm")
+    with litellms_variables(os.environ):
+        litellm: Any = importlib.import_module("litellm")
     litellm.suppress_debug_info = True
     # Lets it fit a conversation to a provider's rules on the order of messages.
     litellm.modify_params = True
@@ -48,6 +58,9 @@ class ThroughLiteLLM:
     _users: ClassVar[set["ThroughLiteLLM"]] = set()
     _closing: ClassVar[bool] = False
 
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
     async def open(self) -> None:
         if self not in self._users:
             await asyncio.to_thread(load_litellm)
@@ -55,19 +68,35 @@ class ThroughLiteLLM:
                 await asyncio.sleep(0.01)
             self._users.add(self)
 
-    async def send(self, endpoint: Endpoint, body: dict[str, Data], on_chunk: Callable[[Chunk], None]) -> None:
+    async def send(self, call: Call, options: dict[str, Data], reader: Reader, watch: Watch) -> None:
+        """Sends one request, with no retry. Raises TransportError, and lets through what the reader raises."""
+        assert isinstance(reader, LiteLLMReader)
+        if (proxy_for(call.endpoint, self._environment) or "").startswith("socks"):
+            remedy = "Set HTTPS_PROXY to an http:// proxy, or name the provider's host in NO_PROXY"
+            raise ModelError("request", f"this model goes through LiteLLM, which cannot use a SOCKS proxy. {remedy}")
+        extras = {name: options[name] for name in ("extra_body", "extra_headers") if name in options}
+        # LiteLLM changes what it is given.
+        arguments = copy.deepcopy(chat.common_body(call) | extras) | _addressed(call.endpoint)
         stream = None
-        try:
-            stream = await load_litellm().acompletion(**body | _addressed(endpoint))
-            async for chunk in stream:
-                on_chunk(_as_sent(chunk, stream))
-        except ModelError:
-            raise
-        except Exception as error:
-            raise _as_seen(error) from None
-        finally:
-            if stream is not None:
-                await stream.aclose()
+        with litellms_variables(self._environment):
+            try:
+                watch.is_taken = True
+                stream = await load_litellm().acompletion(**arguments)
+                if call.endpoint.reasons:
+                    watch.assume_alive()
+                async for chunk in stream:
+                    reader.take(chunk, stream)
+                    watch.heard()
+            except ModelError:
+                raise
+            except Exception as error:
+                seen = _as_seen(error)
+                # For some providers it sends the request only once the stream is read, so only a reply is proof.
+                watch.is_taken = bool(reader.reply.size) or (stream is not None and seen.status is None)
+                raise seen from None
+            finally:
+                if stream is not None:
+                    await stream.aclose()
 
     async def aclose(self) -> None:
         was_last = self._users == {self}
@@ -89,33 +118,17 @@ class ThroughLiteLLM:
 
 def _addressed(endpoint: Endpoint) -> dict[str, Data]:
     base_url = endpoint.base_url.removesuffix("/chat/completions")
+    protocol = "responses/" if endpoint.asks_for_responses else ""
     return {
-        "model": f"{endpoint.provider}/{endpoint.name}",
-        "api_base": (base_url.removesuffix("/v1") if endpoint.provider == "ollama_chat" else base_url) or None,
+        "model": f"{endpoint.provider}/{protocol}{endpoint.name}",
+        "api_base": (base_url.removesuffix("/v1") if endpoint.provider in ("ollama_chat", "anthropic") else base_url)
+        or None,
         # OpenAI's client will not start without one.
         "api_key": endpoint.key or ("none" if endpoint.provider == "openai" else None),
         "timeout": _NO_TIMEOUT,
         "max_retries": 0,
         "num_retries": 0,
     }
-
-
-def _as_sent(given: Any, stream: Any) -> Chunk:
-    """Without the finish reason and the usage that LiteLLM makes up where the provider sent none."""
-    chunk = msgspec.convert(given, Chunk, from_attributes=True)
-    for choice in chunk.choices or ():
-        if choice.finish_reason and not _provider_finished(stream):
-            choice.finish_reason = None
-    if chunk.usage and not any(getattr(each, "usage", None) for each in getattr(stream, "chunks", [given])):
-        chunk.usage = None
-    return chunk
-
-
-def _provider_finished(stream: Any) -> bool:
-    """From attributes that LiteLLM does not document. If they go, its word is taken and the tests say so."""
-    if getattr(stream, "uses_openai_chat_stream", False):
-        return bool(getattr(stream, "received_any_finish_reason", True))
-    return bool(getattr(stream, "received_finish_reason", True) or getattr(stream, "intermittent_finish_reason", True))
 
 
 def _as_seen(error: BaseException) -> TransportError:

@@ -1,5 +1,6 @@
 """One call of the gateway, as the agent loop makes it."""
 
+import os
 from contextlib import aclosing
 
 import pytest
@@ -21,7 +22,7 @@ def request_for(prompt="hello", *, tools=(), schema=None, model="openai/gpt-4o-m
 
 
 async def complete(prompt="hello", *, on_text=lambda text, reasoning: None, **rest):
-    async with aclosing(Gateway()) as gateway:
+    async with aclosing(Gateway(os.environ)) as gateway:
         return await gateway.complete(request_for(prompt, **rest), on_text)
 
 

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible model server on loopback that answers, and misbehaves, as a test tells it to.
+"""A model server on loopback that answers, and misbehaves, as a test tells it to, in the protocol that is asked for.
 
     model_server.script("first reply", Refusal(429, retry_after=2), "every later reply")
     model_server.script(delegate(writer="Draft it"), "Done.", to="You lead")    # requests whose system prompt has this
@@ -9,7 +9,6 @@ With no script, it echoes the last message. Each answer reports 10 tokens in and
 """
 
 import json
-import re
 import socket
 import threading
 import time
@@ -19,6 +18,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support.protocols import Ollama, protocol_at, words
 
 KEY = "sk-test-4f9a27c1d8e6b305a7f2"
 
@@ -31,10 +32,12 @@ class Answer:
     calls: list[tuple] = field(default_factory=list)
     reasoning: str = ""
     reasoning_key: str = "reasoning_content"
+    # Of the reasoning, in Messages and Responses.
+    signature: str = ""
     # Deltas that are sent as they are, after the rest.
     deltas: list[dict] = field(default_factory=list)
-    # Tokens in and out, a whole `usage` object, or None to report nothing.
-    usage: tuple[int, int] | dict | None = (10, 5)
+    # Tokens in, out and maybe cached, a whole `usage` object, or None to report nothing.
+    usage: tuple[int, ...] | dict | None = (10, 5)
     # By default "tool_calls" or "stop". None ends the stream with no reason.
     finish: str | None = "auto"
     # Seconds before the headers, and between chunks.
@@ -88,7 +91,8 @@ class Request:
 
     @property
     def messages(self):
-        return self.body.get("messages", [])
+        protocol = protocol_at(self.path)
+        return list(protocol.as_chat(self.body)) if protocol else self.body.get("messages", [])
 
     @property
     def system(self):
@@ -101,7 +105,8 @@ class Request:
 
     @property
     def tools(self):
-        return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools", [])}
+        tools = (tool.get("function", tool) for tool in self.body.get("tools", []))
+        return {tool.get("name"): tool for tool in tools}
 
     @property
     def tool_results(self):
@@ -186,6 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
             if isinstance(reply, Refusal):
                 return self._refuse(reply)
             self.server.closing.wait(reply.delay)
+            if protocol := protocol_at(self.path):
+                return self._stream_in(protocol, reply, number)
             about = {"id": f"chatcmpl-{number}", "created": 1, "model": request.body.get("model")}
             return (self._stream if reply.streamed else self._answer_whole)(reply, about, number)
 
@@ -221,15 +228,7 @@ class _Handler(BaseHTTPRequestHandler):
         about = about | {"object": "chat.completion.chunk"}
         self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         self._event(chunk({"role": "assistant", "content": ""}))
-        for delta in _deltas(answer, number):
-            self._event(chunk(delta))
-            while answer.hold and not answer.hold.wait(0.05) and not self.server.closing.is_set():
-                pass
-            if self.server.closing.wait(answer.pace):
-                return self._drop()
-        if answer.breaks == "stall":
-            self.server.closing.wait()
-        if answer.breaks in ("stall", "close"):
+        if not self._send_pieces(map(chunk, _deltas(answer, number)), answer, self._event):
             return self._drop()
         if answer.breaks == "error":
             self._event({"error": {"message": "the engine died", "type": "server_error"}})
@@ -240,8 +239,40 @@ class _Handler(BaseHTTPRequestHandler):
         self._event("[DONE]")
         return self.wfile.write(b"0\r\n\r\n")
 
+    def _stream_in(self, protocol, answer, number):
+        def send(event):
+            if isinstance(protocol, Ollama):
+                return self._write(f"{json.dumps(event)}\n")
+            return self._write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n")
+
+        self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        send(protocol.opening(answer))
+        if not self._send_pieces(protocol.pieces(answer, _tool_calls(answer, number)), answer, send):
+            return self._drop()
+        if answer.breaks == "error":
+            send(protocol.error)
+        elif answer.finish:
+            for event in protocol.ending(answer, _finish(answer)):
+                send(event)
+        return self.wfile.write(b"0\r\n\r\n")
+
+    def _send_pieces(self, pieces, answer, send):
+        """False if the line is to be dropped."""
+        for piece in pieces:
+            send(piece)
+            while answer.hold and not answer.hold.wait(0.05) and not self.server.closing.is_set():
+                pass
+            if self.server.closing.wait(answer.pace):
+                return False
+        if answer.breaks == "stall":
+            self.server.closing.wait()
+        return answer.breaks not in ("stall", "close")
+
     def _event(self, data):
-        line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
+        self._write(f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n")
+
+    def _write(self, text):
+        line = text.encode()
         self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
 
     def _drop(self):
@@ -249,13 +280,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.connection.shutdown(socket.SHUT_RDWR)
 
 
-def _words(text):
-    return re.findall(r"\s*\S+|\s+", text) if isinstance(text, str) else text
-
-
 def _deltas(answer, number):
-    yield from ({answer.reasoning_key: word} for word in _words(answer.reasoning))
-    yield from ({"content": word} for word in _words(answer.text))
+    yield from ({answer.reasoning_key: word} for word in words(answer.reasoning))
+    yield from ({"content": word} for word in words(answer.text))
     for index, whole in enumerate(_tool_calls(answer, number)):
         arguments = whole["function"]["arguments"]
         yield {"tool_calls": [whole | {"index": index, "function": whole["function"] | {"arguments": ""}}]}
@@ -282,8 +309,9 @@ def _finish(answer):
 def _usage(answer):
     if not isinstance(answer.usage, tuple):
         return answer.usage
-    tokens_in, tokens_out = answer.usage
-    return {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
+    tokens_in, tokens_out, *cached = answer.usage
+    usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out}
+    return usage | {"prompt_tokens_details": {"cached_tokens": cached[0]}} if cached else usage
 
 
 @pytest.fixture

@@ -42,8 +42,8 @@ def test_a_passing_fault_is_retried_and_leaves_nothing_in_the_output(model_serve
 
 @pytest.mark.parametrize(
     ("fault", "words"),
-    [(Refusal(503), "HTTP 503"), (Answer(" "), "the reply was empty"), (Answer("half a", finish=None), "cut off")],
-    ids=["503", "empty", "cut"],
+    [(Refusal(500), "HTTP 500"), (Answer(" "), "the reply was empty"), (Answer("half a", finish=None), "cut off")],
+    ids=["500", "empty", "cut"],
 )
 def test_a_lasting_fault_fails_the_step_and_a_resume_asks_again(model_server, fault, words):
     model_server.script(fault)
@@ -57,7 +57,7 @@ def test_a_lasting_fault_fails_the_step_and_a_resume_asks_again(model_server, fa
 
 
 def test_the_wait_before_a_retry_is_shown(model_server):
-    model_server.script(Refusal(502), "hello")
+    model_server.script(Refusal(500), "hello")
     assert "retry 1 of 3" in view_of(two_steps().run("go")).nodes["first"].note("wait").text
 
 
@@ -160,7 +160,7 @@ def test_a_lasting_rate_limit_is_named_and_going_on_pays_for_nothing_twice(model
     model_server.script(lambda request: request.prompt if request.prompt in "ab" else Refusal(429))
     flow = echo_loop(on_failure="fail_all")
     result = flow.run()
-    assert result.status == "failed" and "rate limit" in result.error and len(model_server.requests) == 2 + 3 * 4
+    assert result.status == "failed" and "rate limit" in result.error and len(model_server.requests) == 2 + 3 * 7
     model_server.script(lambda request: request.prompt)
     result = flow.resume(result.id)
     assert (result.variables["loop_outputs"], result.usage.calls) == (list("abcde"), 5)

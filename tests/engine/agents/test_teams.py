@@ -161,7 +161,7 @@ def test_a_board_that_failed_in_an_outage_goes_on_after_it(model_server):
         return Answer(calls=[*created, ("execute_tasks_parallel", {"task_ids": ["a", "b"]})])
 
     model_server.script(lead, to=LEADER)
-    model_server.script(Refusal(503), to="I am b.")
+    model_server.script(Refusal(500), to="I am b.")
     flow = AgentFlow(steps=[team("a", "b", mode="tasks")])
     result = flow.run("go")
     assert result.status == "failed" and "failed tasks: b" in result.error

@@ -4,15 +4,17 @@ import msgspec
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from flowdeck.engine.models.assembler import Assembler, Chunk
+from flowdeck.engine.models.assembler import Assembler
+from flowdeck.engine.models.protocols.chat_stream import ChatReader
 
 
 def assemble(deltas):
     """The reply, which must be the same as what was streamed."""
     streamed = []
     assembler = Assembler(lambda *piece: streamed.append(piece))
+    reader = ChatReader(assembler)
     for choice in [*({"delta": delta} for delta in deltas), {"finish_reason": "stop"}]:
-        assembler.add(msgspec.convert({"choices": [choice]}, Chunk))
+        reader.read(msgspec.json.encode({"choices": [choice]}))
     text, reasoning, calls = assembler.finish(turn=2)
     assert "".join(piece for piece, _ in streamed) == text
     assert "".join(piece for _, piece in streamed).strip() == reasoning

@@ -1,7 +1,8 @@
 import pytest
 
 from flowdeck.engine.flow.agents import Prices
-from flowdeck.engine.models.catalog import Tokens, cost_of, entry_for, provider_of
+from flowdeck.engine.models.catalog import entry_for, provider_of
+from flowdeck.engine.models.prices import Tokens, cost_of
 from flowdeck.engine.models.through_litellm import load_litellm
 
 

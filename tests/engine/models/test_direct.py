@@ -1,20 +1,16 @@
-"""Which requests go the direct way, and the untidy servers that it copes with."""
+"""The untidy servers that the direct transport copes with."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import aclosing
 
 import pytest
 
-from flowdeck.engine import LLM
-from flowdeck.engine.models.direct import Direct
-from flowdeck.engine.models.endpoints import locate
 from flowdeck.engine.models.gateway import Gateway
 from tests.support.gateway import complete, failure, request_for
 from tests.support.model_server import HANG_UP, Answer, Refusal
-
-LOCAL = "http://127.0.0.1:1/v1"
 
 
 def raw(body, kind="text/event-stream"):
@@ -23,38 +19,6 @@ def raw(body, kind="text/event-stream"):
 
 def chunk(text, finish=None):
     return json.dumps({"choices": [{"delta": {"content": text}, "finish_reason": finish}]})
-
-
-@pytest.mark.parametrize(
-    ("settings", "variables", "direct"),
-    [
-        ({"model": "openai/gpt-4o-mini"}, {}, True),
-        ({"model": "gpt-4o", "options": {"seed": 1}}, {}, True),
-        ({"model": "openai/mine", "base_url": LOCAL}, {}, True),
-        ({"model": "ollama/llama3.2"}, {}, True),
-        ({"model": "ollama/llama3.2", "options": {"num_ctx": 8192}}, {}, False),
-        ({"model": "openai/gpt-5"}, {}, False),
-        ({"model": "openai/newer-than-the-table"}, {}, False),
-        ({"model": "anthropic/claude-sonnet-4-5", "base_url": LOCAL}, {}, False),
-        ({"model": "openai/gpt-4o-mini"}, {"SSL_VERIFY": "false"}, False),
-        ({"model": "openai/gpt-4o-mini"}, {"https_proxy": "socks5://127.0.0.1:1", "no_proxy": "x"}, False),
-    ],
-    ids=str,
-)
-def test_only_what_it_fully_understands_goes_direct(monkeypatch, settings, variables, direct):
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    llm = LLM(**settings)
-    assert Direct().understands(llm, locate(llm, {})) == direct
-
-
-@pytest.mark.parametrize("ending", ["", "/v1", "/v1/chat/completions"])
-async def test_ollama_is_reached_at_its_openai_address(model_server, monkeypatch, ending):
-    monkeypatch.setenv("OLLAMA_API_BASE", model_server.url.removesuffix("/v1") + ending)
-    await complete(model="ollama/llama3.2:3b")
-    [sent] = model_server.requests
-    assert (sent.path, sent.body["model"]) == ("/v1/chat/completions", "llama3.2:3b")
-    assert "authorization" not in sent.headers
 
 
 @pytest.mark.parametrize(
@@ -84,7 +48,7 @@ async def test_a_server_may_answer_in_one_piece(model_server):
         (raw('data: {"choices": 7}\n\n'), "unavailable", "could not be read"),
         (raw('{"error": {"message": "slow down", "code": 429}}', "application/json"), "rate_limit", "slow down"),
         (raw(""), "cut", "cut off"),
-        (Answer(deltas=[{"refusal": "I cannot."}]), "request", "refused: I cannot."),
+        (Answer(deltas=[{"refusal": "I cannot."}]), "refusal", "refused: I cannot."),
     ],
     ids=["a web page", "broken JSON", "another shape", "an error under 200", "nothing", "a refusal"],
 )
@@ -96,7 +60,7 @@ async def test_what_is_no_reply_is_a_fault(model_server, answer, fault, words):
 
 async def test_only_a_kept_connection_that_the_server_closed_is_replaced_unasked(model_server):
     model_server.script(Answer("one", streamed=False), HANG_UP, "two", HANG_UP)
-    async with aclosing(Gateway()) as gateway:
+    async with aclosing(Gateway(os.environ)) as gateway:
         replies = [await gateway.complete(request_for(), lambda *_: None) for _ in range(2)]
     assert [reply.text for reply in replies] == ["one", "two"]
     assert ((await failure()).fault, len(model_server.requests)) == ("unavailable", 4)

@@ -4,8 +4,8 @@ import pytest
 
 from flowdeck.engine import LLM, Agent, AgentFlow, UsageError, list_runs
 from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
-from flowdeck.engine.models.endpoints import PROVIDERS
 from flowdeck.engine.models.faults import hide_keys
+from flowdeck.engine.models.providers import PROVIDERS
 from flowdeck.engine.models.through_litellm import load_litellm
 from flowdeck.engine.store.base import home
 from tests.support.model_server import KEY, Answer, Refusal

@@ -59,7 +59,7 @@ async def test_anthropic_gives_reasoning_text_a_call_and_its_cost(model_server):
         (Refusal(401, "invalid x-api-key"), "key", "(HTTP 401: invalid x-api-key). Check the API key in ANTHROPIC"),
         (Refusal(400, "prompt is too long: 250000 tokens > 200000 maximum"), "context", "250000 tokens"),
         (Refusal(400, "Your credit balance is too low"), "quota", "no credit"),
-        (Refusal(529, "Overloaded"), "unavailable", "Overloaded"),
+        (Refusal(529, "Overloaded"), "overloaded", "Overloaded"),
     ],
     ids=["cut", "key", "context", "quota", "overloaded"],
 )
@@ -91,10 +91,10 @@ async def test_geminis_bad_key_comes_as_a_400(model_server):
     assert error.fault == "key" and "GEMINI_API_KEY" in str(error)
 
 
-async def test_a_setting_that_the_model_does_not_take_fails_at_once(model_server):
-    error = await failure(model=CLAUDE, options={"presence_penalty": 1})
-    assert error.fault == "request" and "presence_penalty" in str(error)
-    assert not model_server.requests
+async def test_a_setting_that_the_model_does_not_take_is_dropped(model_server, transport):
+    reply = await complete(model=CLAUDE, options={"presence_penalty": 1})
+    assert "presence_penalty" not in model_server.requests[0].body
+    assert ["`presence_penalty`" in warning for warning in reply.warnings] == [True]
 
 
 async def test_a_reasoning_models_request_is_rewritten(model_server):

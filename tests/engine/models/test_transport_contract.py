@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import threading
 import time
 from contextlib import aclosing
@@ -141,8 +142,8 @@ async def test_the_timeout_limits_silence_and_not_the_whole_reply(model_server):
         (Refusal(429, code="insufficient_quota"), "quota", "no credit"),
         (Refusal(429, retry_after=3600), "quota", "60 more minutes"),
         (Refusal(500, "oops"), "unavailable", "HTTP 500: oops"),
-        (Refusal(502, body="<html><h1>Bad gateway</h1></html>"), "unavailable", "(HTTP 502: Bad gateway)"),
-        (Refusal(503), "unavailable", "HTTP 503"),
+        (Refusal(502, body="<html><h1>Bad gateway</h1></html>"), "overloaded", "(HTTP 502: Bad gateway)"),
+        (Refusal(503), "overloaded", "HTTP 503"),
     ],
     ids=lambda value: str(value.status) if isinstance(value, Refusal) else value,
 )
@@ -188,7 +189,7 @@ async def test_a_schema_for_an_object_is_sent(model_server):
 @pytest.mark.parametrize("part", ["response_format", "stream_options"])
 async def test_a_server_that_does_not_know_an_extra_is_asked_without_it_from_then_on(model_server, part):
     model_server.script(lambda request: Refusal(400, f"unknown field {part}") if part in request.body else "ok")
-    async with aclosing(Gateway()) as gateway:
+    async with aclosing(Gateway(os.environ)) as gateway:
         for _ in range(2):
             reply = await gateway.complete(request_for(model="openai/m", schema=SCORE), lambda *_: None)
             assert reply.text == "ok"
@@ -205,7 +206,7 @@ async def test_cancelling_a_call_hangs_up_on_the_server(model_server):
             hung_up.set()
 
     model_server.script(lambda _: Answer(endless(), pace=0.01))
-    async with aclosing(Gateway()) as gateway:
+    async with aclosing(Gateway(os.environ)) as gateway:
         call = asyncio.create_task(gateway.complete(request_for(), lambda *_: streaming.set()))
         await streaming.wait()
         call.cancel()
