@@ -19,7 +19,8 @@ from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.models.choice import with_fallbacks
-from flowdeck.engine.models.endpoints import PROVIDERS, locate
+from flowdeck.engine.models.endpoints import locate
+from flowdeck.engine.models.providers import PROVIDERS
 from flowdeck.engine.runner.definitions import load_definition
 from flowdeck.engine.store.writer import Journal
 
