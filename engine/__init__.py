@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "api.functions": "approve cancel get_run list_reviews list_runs reject rerun resume",
+    "api.async_functions": "aapprove acancel aevents aget_run alist_reviews alist_runs areject arerun aresume",
+    "api.event_types": (
+        "DelegationEndedEvent DelegationEvent ReviewAnsweredEvent ReviewOpenedEvent ReviewWithdrawnEvent RunEndedEvent "
+        "RunEvent StepEndedEvent StepStartedEvent TextDiscardedEvent TextEvent ToolCallEvent ToolResultEvent "
+        "WarningEvent"
+    ),
+    "journal.failures": "Failure",
+    "api.functions": "approve cancel events get_run list_reviews list_runs reject rerun resume",
     "base.context": "StepResult WorkflowContext",
     "tools.base": "ToolContext",
     "base.errors": "FlowdeckError StoreError UsageError",
@@ -26,9 +33,37 @@ _MODULES = {
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
+    from flowdeck.engine.api.async_functions import (
+        aapprove as aapprove,
+        acancel as acancel,
+        aevents as aevents,
+        aget_run as aget_run,
+        alist_reviews as alist_reviews,
+        alist_runs as alist_runs,
+        areject as areject,
+        arerun as arerun,
+        aresume as aresume,
+    )
+    from flowdeck.engine.api.event_types import (
+        DelegationEndedEvent as DelegationEndedEvent,
+        DelegationEvent as DelegationEvent,
+        ReviewAnsweredEvent as ReviewAnsweredEvent,
+        ReviewOpenedEvent as ReviewOpenedEvent,
+        ReviewWithdrawnEvent as ReviewWithdrawnEvent,
+        RunEndedEvent as RunEndedEvent,
+        RunEvent as RunEvent,
+        StepEndedEvent as StepEndedEvent,
+        StepStartedEvent as StepStartedEvent,
+        TextDiscardedEvent as TextDiscardedEvent,
+        TextEvent as TextEvent,
+        ToolCallEvent as ToolCallEvent,
+        ToolResultEvent as ToolResultEvent,
+        WarningEvent as WarningEvent,
+    )
     from flowdeck.engine.api.functions import (
         approve as approve,
         cancel as cancel,
+        events as events,
         get_run as get_run,
         list_reviews as list_reviews,
         list_runs as list_runs,
@@ -58,6 +93,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.flow.inputs import Input as Input
     from flowdeck.engine.flow.problems import FlowError as FlowError
     from flowdeck.engine.flow.steps import *  # noqa: F403
+    from flowdeck.engine.journal.failures import Failure as Failure
     from flowdeck.engine.journal.result import RunResult as RunResult
     from flowdeck.engine.language.condition_parser import ConditionError as ConditionError
     from flowdeck.engine.language.conditions import (

@@ -17,7 +17,6 @@ from flowdeck.engine.agents.turns import Turn
 from flowdeck.engine.base.coercion import coerce
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.schemas import parse_json, schema_problem
-from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import LLM, Agent
@@ -77,7 +76,7 @@ async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy:
         if answer is not UNSET:
             break
         if cap:
-            raise RunEnded("limit", f"{frame.address}: reached {cap}, and {strategy.left_undone()}")
+            raise frame.end_run("limit", f"reached {cap}, and {strategy.left_undone()}", "limit")
         if cap := strategy.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
             frame.warn(f"reached {cap}, so the model had one last turn to answer. Raise it if the work needs more")
             messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))

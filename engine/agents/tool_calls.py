@@ -49,7 +49,7 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
             warn=frame.run.warn,
         )
     except ToolError as error:
-        raise frame.fail(str(error)) from error
+        raise frame.fail(str(error), "tool") from error
     return [
         OfferedTool(tool.name, tool.description, tool.parameters, partial(accept, tool, use)) for tool, use in tools
     ]
@@ -58,7 +58,7 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
 def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:
     async def run(_: Place) -> str:
         frame.begin("tool", detail={"tool": call["name"], "arguments": call["arguments"]})
-        frame.end("failed", error=reason, handled=True)
+        frame.end("failed", error=reason, failure=frame.failure(reason, "tool"), handled=True)
         return prompts.BAD_CALL.format(reason=reason)
 
     return PendingCall(run, "idle")

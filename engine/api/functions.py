@@ -1,9 +1,9 @@
 """Running, answering and resuming from Python. `async_functions` has the async twin of each public function."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET
 
@@ -15,6 +15,9 @@ from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
+
+if TYPE_CHECKING:
+    from flowdeck.engine.api.event_types import RunEvent
 
 
 def list_runs(limit: int | None = 100) -> list[RunResult]:
@@ -32,6 +35,18 @@ def list_reviews() -> list[OpenReview]:
     """Lists every pause that waits for a person, in any run."""
     with open_client() as client:
         return [OpenReview.of(run_id, pause) for run_id, pause in client.reviews.pending()]
+
+
+def events(run_id: str, follow: bool = False) -> Iterator["RunEvent"]:
+    """Yields what has happened in a run, from its start. With `follow`, it goes on until the run ends or waits."""
+    with open_client() as client:
+        found = client.history.find(run_id)
+
+    def read() -> Iterator["RunEvent"]:
+        with Client() as client:
+            yield from client.history.events(found, follow=follow)
+
+    return read()
 
 
 def approve(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None) -> str:

@@ -14,6 +14,7 @@ from flowdeck.engine.store.listing import Listing, iter_results, list_summaries,
 from flowdeck.engine.store.reading import Follower as Follower, find_run, load_view
 
 if TYPE_CHECKING:
+    from flowdeck.engine.api.event_reader import EventReader
     from flowdeck.engine.runner.prune import WhyKept
 
 
@@ -62,6 +63,12 @@ class History:
     def follow(self, run_id: str) -> Follower:
         """Returns a follower whose view is empty until its first `poll`."""
         return Follower(self._store, run_id)
+
+    def events(self, run_id: str, *, follow: bool = False) -> "EventReader":
+        """Returns an iterable of the run's public events. With `follow`, it goes on until the run ends or waits."""
+        from flowdeck.engine.api.event_reader import EventReader
+
+        return EventReader(self._store, run_id, follow=follow)
 
     def wait(self, run_id: str, seconds: float) -> None:
         """Blocks until the run may have new events, or for `seconds` at most."""

@@ -9,7 +9,7 @@ from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending
-from flowdeck.engine.execution.exceptions import Rejected, RunEnded
+from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
 from flowdeck.engine.execution.scope import Guard, Scope
@@ -40,7 +40,7 @@ def require_approval(frame: Frame, question: Question, answer: Answered) -> None
     if outcome in ("skip", "skip_rest", "refuse"):
         raise Rejected(frame.address, reason)
     if outcome != "approve":
-        raise RunEnded("cancelled", f"{frame.address}: {reason}")
+        raise frame.end_run("cancelled", reason, "rejected")
 
 
 def refusal_of(gate: Gate) -> OnReject:

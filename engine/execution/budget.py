@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
 
 # What a call in flight is taken to cost until one has been measured.
@@ -52,7 +53,10 @@ class Ledger:
             return False
         limit = f"{self._view.budget[kind]:.10g}"
         hint = f"flowdeck resume {self._view.id} --budget {kind}=N"
-        raise RunEnded("limit", f"The budget of {limit} {kind} is used up. To raise it and go on: {hint}")
+        reason = f"The budget of {limit} {kind} is used up."
+        raise RunEnded(
+            "limit", f"{reason} To raise it and go on: {hint}", Failure(address="", code="budget", reason=reason)
+        )
 
     def _reached(self, usage: Usage, in_flight: int) -> str | None:
         """The limit that is reached if each call in flight costs as much as the average so far."""

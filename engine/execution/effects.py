@@ -13,13 +13,14 @@ from flowdeck.engine.base.children import Owner
 from flowdeck.engine.base.context import ALL_NAMES
 from flowdeck.engine.base.data import Data, digest, to_data
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
+from flowdeck.engine.execution.exceptions import Rejected, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.hidden_keys import hide_in_result, masked_request, warn_if_masked
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.processes import end_leftovers, end_orphan, end_programs_of
 from flowdeck.engine.execution.scripted import Script, ScriptedError, read_result
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.failures import CODE_OF_EFFECT
 from flowdeck.engine.journal.nodes import Attempt
 
 _UNSET_VARIABLE = "unset"
@@ -65,7 +66,7 @@ async def perform(frame: Frame, effect: Effect, action: Action) -> Data:
     """The effect's result, from the journal if it is there. Its failure, recorded or new, fails the step."""
     ended = await attempt(frame, effect, action, after_failure=False)
     if ended.error is not None:
-        raise frame.fail(ended.error)
+        raise frame.fail(ended.error, CODE_OF_EFFECT.get(effect.kind, "step"))
     return ended.result
 
 
@@ -279,7 +280,9 @@ async def _ask_before_repeating(frame: Frame, effect: Effect, number: int, *, cu
     answer = await ask(frame, question)
     choice = answer.values["choice"][0] if answer.action == "approve" else "abort"
     if choice == "abort":
-        raise RunEnded("cancelled", f"{frame.address}: aborted by {answer.by} after {happened}")
+        raise frame.end_run("cancelled", f"aborted by {answer.by} after {happened}", "aborted")
     if choice == "skip":
         reason = f"{happened}, and {answer.by} chose not to run it again"
-        raise StepFailed(reason) if effect.kind == "tool" else Rejected(frame.address, reason)
+        if effect.kind == "tool":
+            raise StepFailed(reason, frame.failure(reason, "rejected"))
+        raise Rejected(frame.address, reason)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.execution.exceptions import StepFailed
+from flowdeck.engine.execution.exceptions import RunEnded, StepFailed
 from flowdeck.engine.execution.scope import Guard, Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal import events as ev, notes
+from flowdeck.engine.journal.failures import Failure, FailureCode
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.payloads import PartKind
 from flowdeck.engine.language import near_misses
@@ -110,8 +111,14 @@ class Frame:
         note = self.node.note(topic)
         return note if note and self.still_stands(note.at) else None
 
-    def fail(self, reason: str) -> StepFailed:
-        return StepFailed(self.run.hide(f"{self.address}: {reason}"))
+    def fail(self, reason: str, code: FailureCode = "step") -> StepFailed:
+        return StepFailed(self.run.hide(f"{self.address}: {reason}"), self.failure(reason, code))
+
+    def end_run(self, status: ev.RunStatus, reason: str, code: FailureCode) -> RunEnded:
+        return RunEnded(status, self.run.hide(f"{self.address}: {reason}"), self.failure(reason, code))
+
+    def failure(self, reason: str, code: FailureCode) -> Failure:
+        return Failure(address=self.address, code=code, reason=self.run.hide(reason))
 
     def record(self, topic: notes.Topic[notes.V], values: notes.V, text: str = "") -> None:
         """Journals a note on this node, unless the same one is there already."""
@@ -171,4 +178,4 @@ class Frame:
             if self.run.rehearsing:
                 self.warn(f"{error}; the rehearsal uses a stand-in. Script the value in the flow's test file")
                 return f"[rehearsal value of {placeholder.text}]"
-        raise self.fail(str(error)) from error
+        raise self.fail(str(error), "placeholder") from error

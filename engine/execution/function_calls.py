@@ -40,9 +40,17 @@ async def call_function(
         context = WorkflowContext(
             scope.input, scope.previous, scope, frame.plan.name, notes, run.folder, run.environment
         )
+        pieces: list[str] = []
+
+        def stream(piece: str) -> None:
+            pieces.append(piece)
+            run.journal.stream(frame.address, piece)
+
         try:
-            value = await function(partial(run.journal.stream, frame.address), context)
-            outcome = Outcome(_as_result(value, convert))
+            outcome = Outcome(_as_result(await function(stream, context), convert))
+            # The store drops the pieces, and `text` events are then made from the output.
+            if pieces and isinstance(output := outcome.result.get("output"), str) and output == "".join(pieces):
+                outcome.result["streamed"] = True
         except (Exception, SystemExit) as error:
             outcome = Outcome(error=describe_error(error))
         outcome.reads = {read: variable_digest(frame, read) for read in sorted(context.variables.read)}
@@ -71,6 +79,6 @@ async def _load(frame: Frame, code: Any) -> Function:
         try:
             call = await in_thread(partial(load_function, code, frame.flow_folder)) if isinstance(code, str) else code
         except UsageError as error:
-            raise frame.fail(str(error)) from error
+            raise frame.fail(str(error), "function") from error
         frame.run.functions[key] = Function.of(call)
     return frame.run.functions[key]

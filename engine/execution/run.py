@@ -18,6 +18,7 @@ from flowdeck.engine.execution.throttle import Throttle
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.journal.events import Answered, Warned
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.gateway import Gateway
 from flowdeck.engine.store.writer import Journal
@@ -66,7 +67,8 @@ class Run:
     def strict_ending(self) -> RunEnded | None:
         """Gives the end of a strict run that has a warning. No `on_error` or `on_failure` can catch that."""
         if self.options.strict and self.view.warnings:
-            return RunEnded("failed", f"A warning fails a strict run: {next(iter(self.view.warnings))}")
+            reason = f"A warning fails a strict run: {next(iter(self.view.warnings))}"
+            return RunEnded("failed", reason, Failure(address="", code="strict", reason=reason))
         return None
 
     def fail_if_strict(self) -> None:

@@ -27,13 +27,18 @@ class Problem:
     column: int = 1
     source_line: str = ""
 
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}: " if self.file else ""
+
     def __str__(self) -> str:
-        where = f"{self.file}:{self.line}:{self.column}: " if self.file else ""
-        return f"{where}{self.severity}: {self.message}"
+        return f"{self.location}{self.severity}: {self.message}"
 
 
 class FlowError(UsageError):
     """A flow cannot run. `problems` holds everything that was found, warnings too."""
+
+    code = "invalid_flow"
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)

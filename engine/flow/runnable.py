@@ -55,3 +55,8 @@ class Runnable:
         from flowdeck.engine.base.blocking import blocking
 
         return blocking(api.resume_flow(run_id, budget, self.as_flow()))
+
+    async def aresume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
+        from flowdeck.engine.api import functions as api
+
+        return await api.resume_flow(run_id, budget, self.as_flow())

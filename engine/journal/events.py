@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType, field
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.base.pins import Pin
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.labels import Label
 from flowdeck.engine.journal.payloads import (
     EndState as EndState,
@@ -124,6 +125,8 @@ class RunCreated(_Event, kw_only=True):
     # For each `[key hidden: LABEL]` in its record: a salted hash of the text that the person wrote there.
     written_keys: dict[str, str] = {}
     warnings: list[str] = []
+    # How many of those, from the first, are the flow check's, which read `file:line:column: warning: ...`.
+    check_warnings: int | None = None
     options: Options = field(default_factory=Options)
     # A digest of Flowdeck's own prompt wording.
     wording: str = ""
@@ -141,6 +144,7 @@ class RunStopped(_Event, kw_only=True):
     commands_seen: int
     output: Data = None
     error: str | None = None
+    failure: Failure | None = None
     variables: dict[str, Data] | None = None
 
 
@@ -164,6 +168,7 @@ class NodeEnded(_Event, kw_only=True):
     stored_as: list[str] = []
     variables: dict[str, Data] = {}
     error: str | None = None
+    failure: Failure | None = None
     # The run went on despite this failure, so `resume` must not retry it.
     handled: bool = field(default=False, name="outlived")
     # It ended because the whole run did, and no `on_error` can catch that.
@@ -175,6 +180,7 @@ class AttemptFailed(_Event, kw_only=True):
 
     address: str
     error: str
+    failure: Failure | None = None
 
 
 class Retried(_Event, kw_only=True):

@@ -8,6 +8,7 @@ from typing import Any, cast, overload
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import (
     Answered,
+    AttemptFailed,
     EffectEnded,
     EffectStarted,
     NodeEnded,
@@ -19,6 +20,7 @@ from flowdeck.engine.journal.events import (
     Usage,
     join_address,
 )
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.messages import ChatMessage, Message, RecordedReply, RecordedRequest
 from flowdeck.engine.journal.notes import CARRIED, Carried, Note, Topic, V
 from flowdeck.engine.journal.payloads import DelegationDetail, NodeState, ToolDetail
@@ -101,7 +103,7 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     process: ProcessStarted | None = None
     # A failure that waits for a person's decision.
-    failure: str | None = None
+    failed_attempt: AttemptFailed | None = None
     # Retries since the last fresh start, and how many times its failures have been reset in all.
     retries_used: int = 0
     generation: int = 0
@@ -111,7 +113,19 @@ class Node:
 
     @property
     def error(self) -> str | None:
-        return self.ended.error if self.ended else self.failure
+        record = self.ended or self.failed_attempt
+        return record.error if record else None
+
+    @property
+    def failure(self) -> Failure | None:
+        record = self.ended or self.failed_attempt
+        return record.failure if record else None
+
+    @property
+    def failed_below(self) -> bool:
+        """Whether its failure only passes on, or sums up, that of steps inside it."""
+        failure = self.failure
+        return failure is not None and (failure.address != self.address or failure.code == "branches")
 
     @property
     def reused(self) -> bool:
@@ -183,7 +197,7 @@ class Node:
     def reset_for_retry(self) -> None:
         """Lets the failures that ended this node be tried again. Those that were handled still stand."""
         self.generation += 1
-        self.failure = None
+        self.failed_attempt = None
         for attempt in self.attempts:
             has_failed = attempt.ended is not None and attempt.ended.error is not None
             # A command that was cut off from outside is still a question for a person.

@@ -87,6 +87,8 @@ class Board(TypedDict):
 
 class Wait(TypedDict):
     until: float
+    # What it waits for, such as "retry 1 of 3".
+    reason: NotRequired[str]
 
 
 CONDITION = Topic[Decision]("condition")

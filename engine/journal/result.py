@@ -7,19 +7,24 @@ import msgspec
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import PauseKind, PauseOpened, RunStatus, Usage
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
 
 # What a list says of a run that this version cannot read.
 UnreadableStatus: TypeAlias = Literal["newer", "damaged"]
 
 
-class _Readable(msgspec.Struct, kw_only=True):
+class Readable(msgspec.Struct, kw_only=True):
     """Reads both as `result.output` and as `result["output"]`."""
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.__struct_fields__:
             raise KeyError(key)
-        return self.to_dict()[key] if key in ("usage", "saved", "reviews", "fields") else getattr(self, key)
+        return (
+            self.to_dict()[key]
+            if key in ("usage", "saved", "reviews", "review", "fields", "failure")
+            else getattr(self, key)
+        )
 
     def __contains__(self, key: str) -> bool:
         return key in self.__struct_fields__
@@ -35,7 +40,7 @@ class _Readable(msgspec.Struct, kw_only=True):
         return built
 
 
-class UsageTotal(_Readable, kw_only=True):
+class UsageTotal(Readable, kw_only=True):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -48,7 +53,7 @@ class UsageTotal(_Readable, kw_only=True):
         )
 
 
-class OpenReview(_Readable, kw_only=True, omit_defaults=True):
+class OpenReview(Readable, kw_only=True, omit_defaults=True):
     id: str
     run: str
     step: str
@@ -66,7 +71,7 @@ class OpenReview(_Readable, kw_only=True, omit_defaults=True):
         return cls(run=run_id, **{name: getattr(pause, name) for name in cls.__struct_fields__ if name != "run"})
 
 
-class RunResult(_Readable, kw_only=True):
+class RunResult(Readable, kw_only=True):
     id: str | None = None
     status: RunStatus | UnreadableStatus = "failed"
     output: Data = None
@@ -82,6 +87,8 @@ class RunResult(_Readable, kw_only=True):
     rerun_of: str | None = None
     # What the calls that a rerun reused had cost.
     saved: UsageTotal = msgspec.field(default_factory=UsageTotal)
+    # `error` as data.
+    failure: Failure | None = None
 
     @classmethod
     def of(cls, view: RunView) -> "RunResult":
@@ -92,6 +99,7 @@ class RunResult(_Readable, kw_only=True):
             status=status,
             output=stopped.output if stopped else None,
             error=stopped.error if stopped else None,
+            failure=stopped.failure if stopped else None,
             variables={name: write.value for name, write in view.variables().items()},
             usage=UsageTotal.of(view.usage),
             warnings=list(view.warnings),

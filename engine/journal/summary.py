@@ -9,6 +9,7 @@ import msgspec
 
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal.events import Event, RunStatus
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult, UnreadableStatus, UsageTotal
 from flowdeck.engine.journal.view import RunView
 
@@ -22,9 +23,10 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     name: str = ""
     # The flow's file.
     path: str = ""
-    # These three are cut short.
+    # These four are cut short.
     input: str = ""
     error: str | None = None
+    failure: Failure | None = None
     warnings: list[str] = []
     warning_count: int = 0
     # The step of its oldest open review or, while it runs, the step that it is at, as "draft 2/5".
@@ -41,6 +43,7 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     def of(cls, view: RunView) -> "RunSummary":
         status, steps, pauses = view.status, view.root.children, view.open_pauses
         error = view.stopped.error if view.stopped and status != "running" else None
+        failure = view.failure
         running = (f"{step.name} {n}/{len(steps)}" for n, step in enumerate(steps, 1) if step.state == "running")
         running_step = next(running, "") if status == "running" else ""
         return cls(
@@ -50,6 +53,7 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             path=view.created.definition.path,
             input=shorten(as_text(view.created.input), _INPUT_LENGTH),
             error=error and _cut(error),
+            failure=failure and msgspec.structs.replace(failure, reason=_cut(failure.reason)),
             warnings=list(map(_cut, islice(view.warnings, _MOST_WARNINGS))),
             warning_count=len(view.warnings),
             step=pauses[0].step if pauses else running_step,

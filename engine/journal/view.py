@@ -9,6 +9,8 @@ from typing import Any
 from msgspec import UNSET
 
 from flowdeck.engine.journal import events as ev, notes
+from flowdeck.engine.journal.failures import Failure
+from flowdeck.engine.journal.format_1 import with_failure
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
 from flowdeck.engine.journal.payloads import (
     ShownState,
@@ -96,6 +98,11 @@ class RunView:
         return "running" if self.runner_alive or starting or self.created.options.temporal else "interrupted"
 
     @property
+    def failure(self) -> Failure | None:
+        """Why the run stopped, unless it has been asked to go on since."""
+        return self.stopped.failure if self.stopped and not self.has_work else None
+
+    @property
     def open_pauses(self) -> list[ev.PauseOpened]:
         return [pause.opened for pause in self.pauses.values() if pause.is_open]
 
@@ -168,7 +175,7 @@ class RunView:
             self._adopt(event.plan)
 
     def _run_stopped(self, event: ev.RunStopped) -> None:
-        self.stopped = event
+        self.stopped = with_failure(event, self.root, event.status)
         if event.status in ev.FINAL_STATUSES:
             for pause in self.open_pauses:
                 self._pause_withdrawn(ev.PauseWithdrawn(id=pause.id))
@@ -207,6 +214,8 @@ class RunView:
 
     def _node_ended(self, event: ev.NodeEnded) -> None:
         node = self._node(event.address)
+        if event.error:
+            event = with_failure(event, node, event.state)
         node.state, node.ended = event.state, event
         node.streamed = node.streamed_reasoning = ""
         if event.stored_as or event.variables:
@@ -214,7 +223,8 @@ class RunView:
             self.history.record(dict.fromkeys(event.stored_as, output) | event.variables, event.address, event.at)
 
     def _attempt_failed(self, event: ev.AttemptFailed) -> None:
-        self._node(event.address).failure = event.error
+        node = self._node(event.address)
+        node.failed_attempt = with_failure(event, node, "failed")
 
     def _retried(self, event: ev.Retried) -> None:
         node = self._node(event.address)

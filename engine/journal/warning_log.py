@@ -46,8 +46,8 @@ class WarningLog:
         return text in self._recorded.get(address, ())
 
     def at(self, address: str) -> list[str]:
-        """Gives the warnings of one node, each in its own words."""
-        return list(self._recorded.get(address, ()))
+        """Gives the warnings of one node, without its address."""
+        return [text.removeprefix(f"{address}: ") for text in self._recorded.get(address, ())]
 
     def is_repeat(self, warned: Warned) -> bool:
         group = self._recorded.get(warned.address, {}).get(warned.text)

@@ -30,7 +30,7 @@ def find_pause(store: Store, prefix: str) -> tuple[str, PauseOpened]:
     wanted = prefix.strip().lower()
     found = store.find_pauses(wanted) if wanted.isalnum() and wanted.isascii() else []
     if not found:
-        raise UsageError(f"There is no review {prefix!r}. `flowdeck reviews` lists those that wait.")
+        raise UsageError(f"There is no review {prefix!r}. `flowdeck reviews` lists those that wait.", code="not_found")
     if len(found) > 1:
         raise UsageError(f"{prefix!r} could be {' or '.join(pause.id for _, pause, _ in found[:5])}. Give more of it.")
     run_id, pause, is_open = found[0]
@@ -64,7 +64,10 @@ def rejection(pause: PauseOpened, note: str = "") -> Answered:
 def record_answer(store: Store, run_id: str, pause: PauseOpened, answer: Answered) -> None:
     """The first answer wins; any other raises UsageError."""
     if pause.deadline is not None and time.time() > pause.deadline:
-        raise UsageError(f"The review {pause.id} has timed out. `flowdeck resume {run_id}` shows what came of it.")
+        raise UsageError(
+            f"The review {pause.id} has timed out. `flowdeck resume {run_id}` shows what came of it.",
+            code="review_closed",
+        )
     edit = None if answer.edit is UNSET else answer.edit
     note, values, edit = without_keys(store, run_id, (answer.note, answer.values, edit))
     answer = replace(answer, note=note, values=values, edit=UNSET if answer.edit is UNSET else edit)
@@ -93,10 +96,14 @@ def without_keys(store: Store, run_id: str, typed: T) -> T:
 def _closed(store: Store, run_id: str, pause: PauseOpened) -> UsageError:
     answer = load_view(store, run_id).pauses[pause.id].answer
     if answer is None:
-        return UsageError(f"The review {pause.id} is no longer open: its step or its run has ended.")
+        return UsageError(
+            f"The review {pause.id} is no longer open: its step or its run has ended.", code="review_closed"
+        )
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(answer.at))
     what = {"approve": f"approved by {answer.by}", "reject": f"rejected by {answer.by}", "timeout": "timed out"}
-    return UsageError(f"The review {pause.id} was already answered: {what[answer.action]} at {when}.")
+    return UsageError(
+        f"The review {pause.id} was already answered: {what[answer.action]} at {when}.", code="review_closed"
+    )
 
 
 def _set_hint(pause: PauseOpened) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.store.base import Store, home
 from flowdeck.engine.store.writer import Journal
 
@@ -41,7 +42,7 @@ def recording_failure(store: Store, run_id: str) -> Iterator[None]:
             try:
                 # Otherwise it would show as running, though nothing will start.
                 if (journal := Journal(store, lease, run_id)).view.has_work:
-                    journal.stop("interrupted", error=str(error))
+                    journal.stop("interrupted", error=str(error), failure=Failure.of(error))
             finally:
                 lease.release()
             raise

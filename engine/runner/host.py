@@ -4,9 +4,11 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
@@ -17,6 +19,7 @@ from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.background import require_environment
 from flowdeck.engine.runner.definitions import changed_files
@@ -57,7 +60,8 @@ async def host(
     """Does whatever work the run has. None: another runner holds it, and that one will."""
     while lease := store.lease(run_id):
         try:
-            journal = Journal(store, lease, run_id, listener)
+            # Reading a long journal would stall a caller's event loop.
+            journal = await in_thread(partial(Journal, store, lease, run_id, listener))
             if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
                 flow = await _take_over(journal, flow, stay, prepare)
         finally:
@@ -73,14 +77,14 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
     view = journal.view
     if view.cancel_asked:
         await end_leftovers(view)
-        journal.stop("cancelled", error=_cancelled_by(view))
+        _stop_cancelled(journal)
         return flow
     if view.stopped and view.stopped.status == "failed":
         journal.emit(ev.Retried(address="", error=view.stopped.error or "", by_person=True))
     try:
         run = prepare(journal, flow)
     except FlowdeckError as error:
-        journal.stop("interrupted", error=str(error))
+        journal.stop("interrupted", error=str(error), failure=Failure.of(error))
         raise CannotContinueError(str(error)) from error
     view, plan = run.view, hide_in_plan(plan_of(run.flow), journal.secrets)
     # In a cluster, other workers may still be at work on the run's batches.
@@ -100,8 +104,10 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
     return run.flow
 
 
-def _cancelled_by(view: RunView) -> str:
-    return f"cancelled by {next(sent.by for sent in view.commands if isinstance(sent, ev.CancelAsked))}"
+def _stop_cancelled(journal: Journal) -> None:
+    by = next(sent.by for sent in journal.view.commands if isinstance(sent, ev.CancelAsked))
+    reason = f"cancelled by {by}"
+    journal.stop("cancelled", error=reason, failure=Failure(address="", code="cancelled", reason=reason))
 
 
 class _Supervisor:
@@ -147,7 +153,7 @@ class _Supervisor:
             return True
         if self._view.cancel_asked:
             await self._end_work(leaving=False)
-            self._journal.stop("cancelled", error=_cancelled_by(self._view))
+            _stop_cancelled(self._journal)
             return False
         if self._strand.moving and self._view.stopped and self._view.has_work:
             self._journal.emit(ev.RunnerStarted(pid=os.getpid()))
@@ -183,8 +189,11 @@ class _Supervisor:
         if error is None:
             self._journal.stop("completed", output=self._scope.previous, variables=self._scope.written)
         elif isinstance(error, RunEnded):
-            self._journal.stop(error.status, error=error.message)
-        elif isinstance(error, StepFailed | FlowdeckError):
-            self._journal.stop("failed", error=str(error))
+            self._journal.stop(error.status, error=error.message, failure=error.failure)
+        elif isinstance(error, StepFailed):
+            self._journal.stop("failed", error=str(error), failure=error.failure)
+        elif isinstance(error, FlowdeckError):
+            self._journal.stop("failed", error=str(error), failure=Failure.of(error))
         else:
-            self._journal.stop("failed", error=f"A fault in Flowdeck itself: {describe_error(error)}")
+            reason = f"A fault in Flowdeck itself: {describe_error(error)}"
+            self._journal.stop("failed", error=reason, failure=Failure(address="", code="internal", reason=reason))

@@ -76,6 +76,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
         models=list(dict.fromkeys(str(llm.model) for llm in llms + later)),
         key_names=key_names,
         warnings=warnings,
+        check_warnings=len(report.problems),
         options=options,
         wording=prompts.version(),
     )
@@ -114,8 +115,10 @@ def create_rerun(
 def _require_runnable(report: Report, options: ev.Options) -> None:
     report.raise_errors()
     if report.missing_tools and options.script is None and not options.skip_missing_tools:
-        found = "\n".join(str(problem).replace("warning: ", "", 1) for problem in report.missing_tools)
-        raise UsageError(f"{found}\nTo run without what is missing, add --skip-missing-tools.")
+        found = "\n".join(problem.location + problem.message for problem in report.missing_tools)
+        raise UsageError(
+            found, code="missing_tools", remedy="To run without what is missing, add --skip-missing-tools."
+        )
 
 
 def _given_values(flow: AgentFlow, report: Report, launch: Launch) -> tuple[Data, dict[str, Data]]:
@@ -125,7 +128,7 @@ def _given_values(flow: AgentFlow, report: Report, launch: Launch) -> tuple[Data
     given_input = next((value for value in candidates if value is not None), None)
     if missing := [name for name in report.needed if name not in given]:
         flags = " ".join(f"--var {name}=VALUE" if " " not in name else f"--var '{name}=VALUE'" for name in missing)
-        raise UsageError(f"The flow needs a value for {', '.join(missing)}. Give it with {flags}")
+        raise UsageError(f"The flow needs a value for {', '.join(missing)}. Give it with {flags}", code="missing_input")
     typed = {name: read_value(name, _field_for(name, flow), value) for name, value in given.items()}
     return read_value("input", FormField(type="any"), given_input), typed
 

@@ -6,6 +6,7 @@ from flowdeck.engine.flow.agents import ToolUse
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import agents_of, walk
 from flowdeck.engine.flow.tool_names import missing_tool
+from flowdeck.engine.journal.failures import Failure, FailureCode
 from flowdeck.engine.tools.base import ToolError
 
 
@@ -15,7 +16,12 @@ async def require_tools(run: Run, flow: AgentFlow) -> None:
             try:
                 await _require(run, agent.tools, owner)
             except ToolError as error:
-                raise StepFailed(run.hide(str(error))) from error
+                raise _failed(run, str(error), "tool") from error
+
+
+def _failed(run: Run, reason: str, code: FailureCode, remedy: str = "") -> StepFailed:
+    reason = run.hide(reason)
+    return StepFailed(reason + remedy, Failure(address="", code=code, reason=reason))
 
 
 async def _require(run: Run, uses: list[ToolUse], flow: AgentFlow) -> None:
@@ -23,7 +29,7 @@ async def _require(run: Run, uses: list[ToolUse], flow: AgentFlow) -> None:
     for use in [use for use in uses if not await run.toolbox.find(use, flow)]:
         reason = await run.toolbox.why_missing(use, flow)
         if not run.options.skip_missing_tools:
-            raise ToolError(f"{reason}\nTo run without what is missing, add --skip-missing-tools.")
+            raise _failed(run, reason, "missing_tools", "\nTo run without what is missing, add --skip-missing-tools.")
         # What the check could see, it has warned of already.
         if missing_tool(use, flow) is None:
             run.warn(reason)

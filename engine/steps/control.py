@@ -37,7 +37,8 @@ async def run_stop(step: Stop, frame: Frame) -> StepResult:
     frame.record(notes.STOP, notes.Stopped(status=step.status), message)
     if step.status == "completed" and message and frame.scope.previous in (None, ""):
         frame.scope.previous = message
-    raise RunEnded(step.status, message or f"stopped at {frame.address}")
+    reason = message or f"stopped at {frame.address}"
+    raise RunEnded(step.status, reason, frame.failure(reason, "stopped"))
 
 
 @handles(Steps)

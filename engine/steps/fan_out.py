@@ -95,7 +95,7 @@ def _apply_policy(frame: Frame, policy: FailurePolicy, failures: dict[int, str],
     unnamed = len(errors) - _FAILURES_NAMED
     listed = "; ".join(errors[:_FAILURES_NAMED]) + (f"; and {unnamed} more" if unnamed > 0 else "")
     if policy == "fail_all" or len(errors) == count:
-        raise frame.fail(f"{len(errors)} of {count} failed: {listed}")
+        raise frame.fail(f"{len(errors)} of {count} failed: {listed}", "branches")
     retry = "`flowdeck rerun` tries again what failed, and what depends on it"
     text = f"{frame.address}: {len(errors)} of {count} failed, and the rest went on ({retry}): {listed}"
     frame.run.warn(text, frame.address, topic="partial")

@@ -91,21 +91,21 @@ async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult
     node = frame.node
     while True:
         frame.scope = Scope(outer)
-        error = node.failure
-        if error is None:
+        failed = node.failed_attempt
+        if failed is None:
             try:
                 return await (_timed(step, frame) if step.timeout else handlers()[step.kind](step, frame))
             except StepFailed as failure:
                 if node.retries_used >= step.max_retries and step.on_error != "pause":
                     raise
-                error = str(failure)
+                failed = AttemptFailed(address=frame.address, error=str(failure), failure=failure.failure)
             frame.scope = Scope(outer)
         if node.retries_used < step.max_retries:
             doubled = step.retry_delay * 2 ** min(node.retries_used, 20)
             wait = 0 if frame.run.script else min(doubled, max(step.retry_delay, _LONGEST_RETRY_DELAY))
-            frame.run.emit(Retried(address=frame.address, error=error, wait=wait))
+            frame.run.emit(Retried(address=frame.address, error=failed.error, wait=wait))
             await asyncio.sleep(wait)
-        elif supplied := await _ask_about_failure(step, frame, error):
+        elif supplied := await _ask_about_failure(step, frame, failed):
             return supplied
 
 
@@ -153,15 +153,16 @@ async def _timed(step: BaseStep, frame: Frame) -> StepResult:
         async with time_limit(strand, step.timeout) as frame.strand:
             return await handlers()[step.kind](step, frame)
     except TimeoutError:
-        raise frame.fail(f"timed out after {step.timeout:g} s") from None
+        raise frame.fail(f"timed out after {step.timeout:g} s", "timeout") from None
     finally:
         frame.strand = strand
 
 
-async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepResult | None:
+async def _ask_about_failure(step: BaseStep, frame: Frame, failed: AttemptFailed) -> StepResult | None:
     """Asks a person what to do. Returns the output that they supply, or None to try again."""
-    if frame.node.failure is None:
-        frame.run.emit(AttemptFailed(address=frame.address, error=error))
+    error = failed.error
+    if frame.node.failed_attempt is None:
+        frame.run.emit(failed)
     question = Question(
         name=f"error-{frame.node.generation}",
         kind="error",
@@ -178,7 +179,9 @@ async def _ask_about_failure(step: BaseStep, frame: Frame, error: str) -> StepRe
         return StepResult(answer.edit)
     choice = answer.values["choice"][0] if approvals.approved(answer) else "abort"
     if choice == "abort":
-        raise RunEnded("cancelled", f"{error} (aborted by {answer.by})")
+        reason = failed.failure.seen_from(frame.address) if failed.failure else error
+        aborted = f" (aborted by {answer.by})"
+        raise RunEnded("cancelled", error + aborted, frame.failure(reason + aborted, "aborted"))
     if choice == "skip":
         raise Rejected(frame.address, f"skipped by {answer.by} after it failed: {error}")
     frame.run.emit(Retried(address=frame.address, error=error, by_person=True))

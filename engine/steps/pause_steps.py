@@ -4,7 +4,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.exceptions import Rejected, RunEnded
+from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.flow.steps import Approve, Ask, Review
@@ -64,7 +64,7 @@ async def run_approve(step: Approve, frame: Frame) -> StepResult:
                     await guard(asker)
                 except Rejected as late:
                     # The list that a refusal would skip is already under way.
-                    raise RunEnded("cancelled", f"{frame.address}: {late}") from None
+                    raise frame.end_run("cancelled", str(late), "rejected") from None
 
             frame.scope.guards += (standing_guard,)
     return StepResult(UNSET)
@@ -84,7 +84,7 @@ async def run_ask(step: Ask, frame: Frame) -> StepResult:
     approvals.require_approval(frame, question, answer)
     values = defaults | answer.values
     if missing := [name for name in fields if name not in values]:
-        raise frame.fail(f"nobody answered in time, and {', '.join(missing)} has no default")
+        raise frame.fail(f"nobody answered in time, and {', '.join(missing)} has no default", "timeout")
     return StepResult(UNSET, values)
 
 

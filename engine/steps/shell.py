@@ -20,7 +20,7 @@ def command_of(step: Shell, frame: Frame) -> Command:
     try:
         return build_command(step.command, frame.fill)
     except PlaceholderError as error:
-        raise frame.fail(str(error)) from error
+        raise frame.fail(str(error), "command") from error
 
 
 @handles(Shell)

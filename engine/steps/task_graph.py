@@ -12,7 +12,6 @@ from flowdeck.engine.agents.structured import Decision
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.execution.decisions import decide
-from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.flow.edges import plain_targets, start_of
@@ -78,7 +77,7 @@ class _Graph:
         self._visits[name] += 1
         most = task.max_visits or self._step.max_visits
         if (number := self._visits[name]) > most:
-            raise RunEnded("limit", f"{frame.address}: {name} reached max_visits ({most})")
+            raise frame.end_run("limit", f"{name} reached max_visits ({most})", "limit")
         inner = frame.at(name if number == 1 else f"{name}~{number}", plan)
         inner.first = self._visits.total() == 1
         if note is not None and name in self._outputs:

@@ -49,7 +49,7 @@ def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
     try:
         return conform(output, step.output_json, from_model=False)
     except InvalidOutputError as error:
-        raise frame.fail(f"its output does not fit output_json: {error}") from error
+        raise frame.fail(f"its output does not fit output_json: {error}", "invalid_output") from error
 
 
 async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
@@ -58,4 +58,4 @@ async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
     verdict = await ask_for(frame, "manager", manager, request, _VERDICT)
     frame.record(notes.MANAGER, notes.Verdict(approved=verdict["approved"]), verdict["reason"])
     if not verdict["approved"]:
-        raise frame.fail(f"the manager rejected its output: {verdict['reason']}")
+        raise frame.fail(f"the manager rejected its output: {verdict['reason']}", "invalid_output")

@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from flowdeck.engine.journal.events import RunStopped
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.summary import RunSummary, decode_summary
 from flowdeck.engine.store.base import RunGoneError, Store
@@ -102,6 +103,7 @@ def _listed_result(store: Store, run_id: str, data: bytes | None) -> RunResult:
             id=run_id,
             status=known.status,
             error=known.error,
+            failure=known.failure,
             name=known.name,
             started_at=known.started_at,
             rerun_of=known.rerun_of,
@@ -113,4 +115,5 @@ def _unreadable(store: Store, run_id: str, error: UnreadableRunError) -> RunSumm
     summary = RunSummary(id=run_id, status=error.status)
     with suppress(UnreadableRunError):
         summary = RunSummary.of(Follower(store, run_id, brief=True).view)
-    return msgspec.structs.replace(summary, status=error.status, error=str(error), updated_at=None)
+    failure = Failure.of(error)
+    return msgspec.structs.replace(summary, status=error.status, error=str(error), failure=failure, updated_at=None)

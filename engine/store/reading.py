@@ -73,7 +73,7 @@ def find_run(store: Store, prefix: str) -> str:
     wanted = prefix.strip().lower()
     ids = [run_id for run_id, _ in store.runs(wanted, limit=5)] if wanted.isalnum() and wanted.isascii() else []
     if not ids:
-        raise UsageError(f"There is no run {prefix!r}. `flowdeck runs` lists them.")
+        raise UsageError(f"There is no run {prefix!r}. `flowdeck runs` lists them.", code="not_found")
     if len(ids) > 1:
         raise UsageError(f"{prefix!r} could be {' or '.join(ids)}. Give more of the id.")
     return ids[0]

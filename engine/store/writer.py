@@ -3,10 +3,13 @@
 import asyncio
 import os
 
+import msgspec
+
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.key_references import KeyReferences
 from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.journal.events import Command, Event, RunStatus, RunStopped, Streamed
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.summary import encode_summary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Lease, Store
@@ -96,11 +99,18 @@ class Journal:
         *,
         output: Data = None,
         error: str | None = None,
+        failure: Failure | None = None,
         variables: dict[str, Data] | None = None,
     ) -> None:
         seen = len(self.view.commands)
         error = self.secrets.hide(error)
-        self.emit(RunStopped(status=status, commands_seen=seen, output=output, error=error, variables=variables))
+        if failure:
+            failure = msgspec.structs.replace(failure, reason=self.secrets.hide(failure.reason))
+        self.emit(
+            RunStopped(
+                status=status, commands_seen=seen, output=output, error=error, failure=failure, variables=variables
+            )
+        )
         self.commit(summary=encode_summary(self.stored_view))
 
     def _apply(self, event: Event, stored: Event) -> None:

@@ -99,8 +99,8 @@ def _entries_of(node: Node) -> Iterator[Data]:
     last = tries[-1].ended if tries else None
     if last and last.error is not None and not tries[-1].superseded:
         yield {"error": last.error}
-    elif last is None and node.error and node.state != "limit" and (tries or _timed_out(node)):
-        yield {"error": node.error.removeprefix(f"{node.address}: ")}
+    elif last is None and node.failure and node.state != "limit" and (tries or _timed_out(node)):
+        yield {"error": node.failure.seen_from(node.address)}
 
 
 def _timed_out(node: Node) -> bool:
@@ -125,6 +125,7 @@ def _arguments(written: str) -> Data:
 def _result(ended: EffectEnded) -> Data:
     result = ended.result if ended.kind == "function" else {"output": ended.result}
     said = {key: value for key, value in result.items() if value or key == "output"} or {"variables": {}}
+    said.pop("streamed", None)
     return said["output"] if len(said) == 1 and isinstance(said.get("output"), str) else said
 
 

@@ -53,7 +53,8 @@ def _python():
         value = getattr(engine, name)
         yield f"python {name}: exists"
         if not inspect.isclass(value):
-            yield from _arguments(f"python {name}", value)
+            if callable(value):
+                yield from _arguments(f"python {name}", value)
             continue
         for base in value.__mro__[1:]:
             if getattr(engine, base.__name__, None) is base or base in (Exception, ValueError):

@@ -110,15 +110,16 @@ def invoke(arguments: list[str]) -> int:
     except UsageError as error:
         from flowdeck.tui.cli.problems import describe_refusal
 
-        return _refuse(arguments, describe_refusal(error), exit_codes.BAD_USAGE)
+        return _refuse(arguments, describe_refusal(error), exit_codes.BAD_USAGE, error)
     except OSError as error:
         return _refuse(arguments, _explain(error), exit_codes.BAD_USAGE)
     except FlowdeckError as error:
-        return _refuse(arguments, str(error), exit_codes.FAILED)
+        return _refuse(arguments, str(error), exit_codes.FAILED, error)
     except Exception as error:
         from flowdeck.engine.base.user_code import describe_error
 
-        return _refuse(arguments, f"A fault in Flowdeck itself: {describe_error(error)}", exit_codes.FAILED)
+        fault = FlowdeckError(f"A fault in Flowdeck itself: {describe_error(error)}", code="internal")
+        return _refuse(arguments, str(fault), exit_codes.FAILED, fault)
 
 
 def _require_text(arguments: list[str]) -> None:
@@ -134,14 +135,15 @@ def _explain(error: OSError) -> str:
     return "The working folder has been deleted." if isinstance(error, FileNotFoundError) else f"{error}."
 
 
-def _refuse(arguments: list[str], message: str, code: int) -> int:
+def _refuse(arguments: list[str], message: str, code: int, error: FlowdeckError | None = None) -> int:
     say(message)
     # Read from the words themselves, since parsing them may be what failed.
     if "--json" in takewhile(lambda word: word != "--", arguments):
+        from flowdeck.engine.journal.failures import Failure
         from flowdeck.engine.journal.result import RunResult
 
         try:
-            write_json(RunResult(error=message).to_dict())
+            write_json(RunResult(error=message, failure=Failure.of(error or UsageError(message))).to_dict())
         except FlowdeckError:
             return exit_codes.FAILED
     return code

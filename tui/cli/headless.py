@@ -35,7 +35,7 @@ def execute(client: Client, run_id: str, *, flow: AgentFlow | None = None, as_js
             report(client.history.view(run_id), as_json=as_json)
             return exit_codes.BAD_USAGE
         except StoreError as error:
-            report_cut_off(run_id, error=str(error), as_json=as_json)
+            report_cut_off(run_id, error=error, as_json=as_json)
             return exit_codes.FAILED
     return report(view, as_json=as_json)
 
@@ -52,6 +52,14 @@ def follow(client: Client, run_id: str, *, as_json: bool) -> int:
         report(client.history.view(run_id), as_json=as_json)
         raise
     return report(follower.view, as_json=as_json)
+
+
+def print_events(client: Client, run_id: str) -> int:
+    """Prints events until the run ends or waits, and returns the exit code of its status."""
+    reader = client.history.events(run_id, follow=True)
+    for event in reader:
+        write_json(event.to_dict(), one_line=True)
+    return exit_codes.OF_STATUS[reader.view.status]
 
 
 def enter_folder(created: RunCreated) -> None:

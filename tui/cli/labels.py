@@ -36,11 +36,10 @@ def facts_of(node: Node) -> list[str]:
 
 
 def own_error(node: Node) -> str | None:
-    """None where the error only climbed up from below, since its cause is worth saying once."""
-    error = node.error or ""
-    if any(child.error and child.error in error for child in node.children):
+    """Gives the reason why a node failed. None if it failed below, since a cause is worth saying once."""
+    if node.failed_below:
         return None
-    return shorten(error.removeprefix(f"{node.address}: "), LONGEST_REASON)
+    return shorten(node.failure.reason, LONGEST_REASON) if node.failure else ""
 
 
 def answer_text(answer: Answered) -> str:
@@ -49,6 +48,8 @@ def answer_text(answer: Answered) -> str:
     carried = f" in run {answer.carried_from}" if answer.carried_from else ""
     if answer.values.keys() == {"choice"} and isinstance(choices := answer.values["choice"], list):
         return f"{', '.join(map(as_text, choices))} chosen by {answer.by}{carried}"
-    verb = "rejected" if answer.action == "reject" else "approved" if answer.edit is UNSET else "edited and approved"
+    verb = "rejected" if answer.action == "reject" else "approved"
+    if answer.edit is not UNSET:
+        verb = "edited and approved"
     said = answer.note or (as_text(answer.values) if answer.values else "")
     return f"{verb} by {answer.by}{carried}" + (f": {shorten(said, 200)}" if said else "")

@@ -1,7 +1,9 @@
 """How a run stands, and the exact command that comes next."""
 
 from flowdeck.engine.base.data import as_text
+from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli import exit_codes
@@ -30,11 +32,14 @@ def report(view: RunView, *, as_json: bool) -> int:
     return exit_codes.OF_STATUS[result.status]
 
 
-def report_cut_off(run_id: str, *, error: str | None = None, as_json: bool) -> None:
+def report_cut_off(run_id: str, *, error: FlowdeckError | None = None, as_json: bool) -> None:
     """For a run whose runner is going away, and has had no chance to record that."""
     say(f"{GLYPHS['interrupted']} Run {run_id} interrupted" + (f"\n{error}" if error else ""))
     if as_json:
-        write_json(RunResult(id=run_id, status="interrupted", error=error).to_dict())
+        result = RunResult(id=run_id, status="interrupted")
+        if error:
+            result.error, result.failure = str(error), Failure.of(error)
+        write_json(result.to_dict())
     say(_how_to_go_on(run_id))
 
 

@@ -2,6 +2,7 @@
 
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal import events as ev, notes
+from flowdeck.engine.journal.format_1 import count_check_warnings
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
@@ -20,8 +21,9 @@ def announce(run_id: str, created: ev.RunCreated) -> None:
     models = "rehearsal: nothing is called or run" if options.script is not None else ", ".join(created.models)
     parts = (created.name, f"run {run_id}", options.rerun_of and f"rerun of {options.rerun_of}", models)
     say(" · ".join(filter(None, parts)))
-    for warning in created.warnings:
-        say(warning if "warning: " in warning else f"warning: {warning}")
+    labelled = count_check_warnings(created)
+    for number, warning in enumerate(created.warnings):
+        say(warning if number < labelled else f"warning: {warning}")
 
 
 class Progress:

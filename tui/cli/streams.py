@@ -12,8 +12,8 @@ from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.tui.shared.text import printable
 
 _STDIN, _STDOUT, _STDERR = range(3)
-# JSON escapes the first block of control characters itself, but a terminal also obeys these.
-_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
+# JSON escapes the first block of control characters itself, but a terminal or a reader of lines obeys these too.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 
 # The caller's stdout, which `reserve_stdout` moves out of reach of user code.
 _results = _STDOUT
@@ -74,8 +74,8 @@ def write_data(text: str) -> None:
     _write_result(text if text.endswith("\n") else text + "\n")
 
 
-def write_json(value: Data) -> None:
-    write_data(_json(value))
+def write_json(value: Data, *, one_line: bool = False) -> None:
+    write_data(_json(value, one_line=one_line))
 
 
 def write_json_list(values: Iterable[Data]) -> None:
@@ -106,8 +106,9 @@ def _json_pieces(value: Data, levels: int) -> Iterator[str]:
     yield "}"
 
 
-def _json(value: Data) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2 if os.isatty(_results) else None).translate(_ESCAPES)
+def _json(value: Data, *, one_line: bool = False) -> str:
+    indent = 2 if os.isatty(_results) and not one_line else None
+    return json.dumps(value, ensure_ascii=False, indent=indent).translate(_ESCAPES)
 
 
 def _write_result(text: str) -> None:

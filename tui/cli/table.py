@@ -18,12 +18,13 @@ def draw_runs(runs: list[RunSummary]) -> str:
 
 def _row(run: RunSummary) -> tuple[str, ...]:
     usage = run.usage
+    cost = "unknown" if usage.cost is None else format_cost(usage.cost)
     return (
         run.id,
         f"{GLYPHS[run.status]} {run.status}" + (f" ({run.open_reviews})" if run.open_reviews else ""),
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)) if run.started_at else "",
         str(usage.calls),
         format_tokens(usage.input_tokens + usage.output_tokens),
-        "rehearsal" if run.rehearsal else format_cost(usage.cost).removeprefix("cost "),
+        "rehearsal" if run.rehearsal else cost,
         shorten(run.name, 60),
     )

@@ -51,7 +51,9 @@ class LaunchDialog(Dialog[str | None]):
         self._fields = _fields_of(flow, self._report, launch, {})
         self._form = Form(self._fields)
         options = launch.options
-        mode = _REHEARSAL if rehearse or options.script is not None else _OTHER_MODEL if options.model else _OWN_MODEL
+        mode = _OTHER_MODEL if options.model else _OWN_MODEL
+        if rehearse or options.script is not None:
+            mode = _REHEARSAL
         self._mode = Choices(["The flow's model", "Another model", "Rehearsal"], [mode], id="mode")
         self._starting = False
         self._mode_shown: int | None = None
@@ -198,10 +200,10 @@ def _fields_of(flow: AgentFlow, report: Report, launch: Launch, script: dict[str
 
 
 def _in_console_words(error: FlowdeckError) -> str:
-    """The engine's last line names a flag of the command line, for which this form has a choice."""
-    problem, _, advice = str(error).rpartition("\n")
+    """Replaces a remedy that names a flag with the choice that this form has for it."""
+    problem = error.reason.rpartition("\n")[0]
     if problem and isinstance(error, MissingKeyError):
         return f"{problem} Or choose another model, or a rehearsal."
-    if "--skip-missing-tools" in advice:
-        return f"{problem}\nTo go on all the same, choose “Run without them”."
+    if error.code == "missing_tools":
+        return f"{error.reason}\nTo go on all the same, choose “Run without them”."
     return str(error)

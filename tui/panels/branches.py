@@ -16,7 +16,6 @@ from flowdeck.tui.panels.labels import (
     glyph,
     name_of,
     path_of,
-    reason_of,
     wait_of,
     way_taken,
     without_braces,
@@ -138,15 +137,17 @@ class BranchesPanel(Panel[Entry | Node]):
     def _outlook(self, node: Node, state: str) -> list[list[Part]]:
         progress, groups = self.feed.progress(node), []
         if progress.queued:
-            what = "more at most" if kind_of(node) == "repeat" else "never ran" if node.ended else "queued"
+            what = "never ran" if node.ended else "queued"
+            if kind_of(node) == "repeat":
+                what = "more at most"
             groups.append(f"{progress.queued:,} {what}")
         if state == "running" and (left := seconds_left(node, progress, self.feed.now)):
             groups.append(f"about {format_duration(left) if left >= 60 else f'{math.ceil(left)}s'} left")
         return [[(text, "muted")] for text in groups]
 
     def _bar(self, node: Node, state: str, room: int) -> list[Part]:
-        if node.error:
-            return [(glimpse(reason_of(_source_of(node))), "error")]
+        if node.failure:
+            return [(glimpse(node.failure.reason), "error")]
         if state == "running" and (wait := wait_of(busiest_under(node), self.feed.now)):
             return [(wait, "warning")]
         if node.ended or node.state == "pending":
@@ -159,9 +160,9 @@ class BranchesPanel(Panel[Entry | Node]):
         return [("─" * at, "faint"), ("━" * 3, state), ("─" * (room - at - 3), "faint")]
 
     def _pace(self, node: Node) -> list[Part]:
-        script_key = busiest_under(node)
-        call = script_key.attempts[-1].started if script_key.attempts else None
-        characters = len(script_key.streamed) + len(script_key.streamed_reasoning)
+        busiest = busiest_under(node)
+        call = busiest.attempts[-1].started if busiest.attempts else None
+        characters = len(busiest.streamed) + len(busiest.streamed_reasoning)
         if not call or call.kind != "model" or not characters or self.feed.now - call.at < 1:
             return []
         return [(f" ~{characters / _CHARACTERS_IN_A_TOKEN / (self.feed.now - call.at):.0f} t/s", "muted")]
@@ -198,7 +199,3 @@ def _entries(feed: Feed, node: Node, *, wide: bool) -> Iterator[Entry]:
 def _decision_of(node: Node) -> str:
     note = choice_of(node) or node.note(notes.UNTIL)
     return without_braces(note.text) if note else ""
-
-
-def _source_of(node: Node) -> Node:
-    return next((_source_of(child) for child in node.children if child.error == node.error), node)

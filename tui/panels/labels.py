@@ -4,8 +4,10 @@ import time
 
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal import notes
+from flowdeck.engine.journal.format_1 import wait_reason
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.feed import Feed
+from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.kind_labels import kind_label
 from flowdeck.tui.shared.text import (
     GLIMPSE_LENGTH,
@@ -14,7 +16,6 @@ from flowdeck.tui.shared.text import (
     format_tokens,
     glimpse,
     item_of,
-    without_command,
 )
 from flowdeck.tui.widgets.lines import Part
 
@@ -72,15 +73,16 @@ def about_of(node: Node) -> str:
 
 
 def reason_of(node: Node) -> str:
-    """Its error, without the address that the error begins with."""
-    return without_command(node.error or "").removeprefix(f"{node.address}: ")
+    """Says why the node failed, and where if that was below it."""
+    return failure_text(node.failure, node.address)
 
 
 def wait_of(node: Node, now: float) -> str:
     """Why a running node stands still, if it is waiting to try again."""
     note, retried = node.note(notes.WAIT), node.retries[-1] if node.retries else None
     if note and note.values["until"] > now:
-        return f"waits {note.values['until'] - now:.0f}s for {note.text.partition(' for ')[2]}"
+        reason = wait_reason(note.text, note.values)
+        return f"waits {note.values['until'] - now:.0f}s for {reason}"
     if retried and retried.at + retried.wait > now:
         return f"retry {node.retries_used} in {retried.at + retried.wait - now:.0f}s"
     return ""

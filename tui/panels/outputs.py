@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.nodes import Node
-from flowdeck.engine.journal.standard_error import stderr_of
 from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
 from flowdeck.tui.panels.labels import about_of, path_of, reason_of, wait_of
-from flowdeck.tui.shared.text import GLYPHS, without_command
+from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
 _REASONING_SHOWN = 240
@@ -35,44 +36,56 @@ _SILENCES = {
 
 def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
     view, state = feed.view, feed.view.state_of(node)
-    error = reason_of(node) if node.parent else view.stopped and not view.has_work and view.stopped.error
+    error = reason_of(node) if node.parent else failure_text(view.failure)
     if error:
         tone = state if state in _ENDINGS else "failed"
-        yield from (heading(f"{GLYPHS[tone]} {_ENDINGS[tone]}", tone), Block(without_command(error)))
-    if state == "waiting" and (waiting := pause_under(feed, node)):
-        if waiting.address != node.address:
-            yield heading(path_of(view.nodes[waiting.address]), "muted")
-        yield Block(
-            f"{GLYPHS['waiting']} {waiting.message or 'This waits for you.'}  Press r to answer.", tone="warning"
-        )
-        if waiting.content not in (None, "") and waiting.kind != "error":
-            yield value_block(waiting.content)
+        yield heading(f"{GLYPHS[tone]} {_ENDINGS[tone]}", tone)
+        yield Block(error)
+    pause = pause_under(feed, node) if state == "waiting" else None
+    if pause:
+        yield from _pause_blocks(feed, node, pause)
         return
     yield from _setbacks(node, state)
-    script_key = busiest_under(node) if node.state == "running" and state != "done" else node
-    if script_key is not node:
-        yield heading(path_of(script_key), "muted")
-    said = list(_said(feed, script_key))
-    if said or error:
-        yield from said
-    elif state == "running" and (wait := wait_of(script_key, feed.now)):
+    busiest = busiest_under(node) if node.state == "running" and state != "done" else node
+    if busiest is not node:
+        yield heading(path_of(busiest), "muted")
+    said = list(_said(feed, busiest))
+    yield from said
+    if not said and not error:
+        yield from _why_silent(feed, node, busiest)
+    yield from _warnings(feed, node)
+
+
+def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened) -> Iterator[Block]:
+    if pause.address != node.address:
+        yield heading(path_of(feed.view.nodes[pause.address]), "muted")
+    message = pause.message or "This waits for you."
+    yield Block(f"{GLYPHS['waiting']} {message}  Press r to answer.", tone="warning")
+    if pause.content not in (None, "") and pause.kind != "error":
+        yield value_block(pause.content)
+
+
+def _why_silent(feed: Feed, node: Node, busiest: Node) -> Iterator[Block]:
+    state = feed.view.state_of(node)
+    wait = wait_of(busiest, feed.now)
+    call = busiest.attempts[-1].started if busiest.attempts else None
+    if state == "running" and wait:
         yield Block(f"{wait[0].upper()}{wait[1:]}.", tone="warning")
-    elif (
-        state == "running"
-        and script_key.attempts
-        and (call := script_key.attempts[-1].started)
-        and call.kind == "model"
-    ):
+    elif state == "running" and call and call.kind == "model":
         yield Block("Waiting for the reply…", tone="muted")
+    elif state == "done" and node.parent is None:
+        yield Block("The run gave no output.", tone="muted")
     elif state in _SILENCES:
-        yield Block(_SILENCES[state] if node.parent or state != "done" else "The run gave no output.", tone="muted")
+        yield Block(_SILENCES[state], tone="muted")
         if node.state == "pending":
-            yield Block(f"{node.kind}  {node.about or about_of(node)}".removesuffix(f"  {node.kind}"), tone="faint")
-    if not error and (stderr := stderr_of(node)):
-        yield from (heading("Standard error", "warning"), Block(stderr))
-    warnings = view.warnings.at(node.address) if node.parent else list(view.warnings)
+            about = node.about or about_of(node)
+            yield Block(node.kind if about == node.kind else f"{node.kind}  {about}", tone="faint")
+
+
+def _warnings(feed: Feed, node: Node) -> Iterator[Block]:
+    warnings = feed.view.warnings.at(node.address) if node.parent else list(feed.view.warnings)
     for text in warnings[:_MOST_WARNINGS]:
-        yield Block(f"Warning: {text.removeprefix(f'{node.address}: ')}", tone="warning")
+        yield Block(f"Warning: {text}", tone="warning")
     if len(warnings) > _MOST_WARNINGS:
         yield Block(f"Press w for all {len(warnings):,} warnings.", tone="warning")
 

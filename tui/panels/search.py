@@ -19,9 +19,7 @@ def needs_attention(node: Node) -> bool:
     """A review that waits, or a failure at its source."""
     if any(pause.is_open for pause in node.pauses):
         return True
-    return node.state in TROUBLE and not any(
-        child.error and child.error in (node.error or "") for child in node.children
-    )
+    return node.state in TROUBLE and not node.failed_below
 
 
 def next_node(feed: Feed, wanted: Callable[[Node], bool], *, backwards: bool = False) -> Node | None:

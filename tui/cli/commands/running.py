@@ -103,19 +103,29 @@ def demo(model: Model = "") -> int:
     return exit_codes.OK if request.in_console and code == exit_codes.WAITING else code
 
 
-def watch(run: RunId, headless: Headless = False, as_json: Json = False) -> int:
+def watch(
+    run: RunId,
+    headless: Headless = False,
+    as_json: Json = False,
+    events: Annotated[bool, Option("--events", help="Print each event as a line of JSON on stdout.")] = False,
+) -> int:
     """Follow a run, without changing it.
 
     On a terminal it opens in the console. Otherwise it prints progress until the run ends or waits.
 
     \b
-    Example:
+    Examples:
       flowdeck watch 7f3a
+      flowdeck watch 7f3a --events
     """
     from flowdeck.tui.cli.console import visit
 
     with open_client() as client:
         run_id = client.history.find(run)
+        if events:
+            from flowdeck.tui.cli.headless import print_events
+
+            return print_events(client, run_id)
         if is_interactive() and not (headless or as_json):
             return visit(Path.cwd(), run_id=run_id)
         from flowdeck.tui.cli.headless import follow

@@ -16,7 +16,8 @@ from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.dialogs.review_page import content_block
 from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage, printable, without_command
+from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage, printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.lines import Part
 from flowdeck.tui.widgets.palette import palette_of
@@ -74,7 +75,7 @@ class Preview(Vertical):
             saved = f", which saved {format_cost(run.saved.cost)}" if run.saved.cost else ""
             blocks.append(heading(f"↺ rerun of {run.rerun_of}: {run.saved.calls} reused{saved}", "secondary"))
         blocks.append(Block(_ADVICE.get(run.status, ""), tone="muted", tight=run.status not in _ADVICE))
-        blocks += [Block(without_command(run.error), tone="error")] if run.error else []
+        blocks += [Block(failure_text(run.failure), tone="error")] if run.failure else []
         blocks += [Block(f"▲ {warning}", tone="warning") for warning in run.warnings]
         blocks += [heading("Input"), Block(run.input)] if run.input else []
         blocks += [] if output is None else [heading("Output"), value_block(output)]

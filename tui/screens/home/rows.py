@@ -12,7 +12,8 @@ from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.screens.home.catalog import Entry
 from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, without_command
+from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens
 from flowdeck.tui.widgets.keyed_rows import Row
 from flowdeck.tui.widgets.lines import Part, fit
 
@@ -101,6 +102,6 @@ def _run_row(run: RunSummary, name: str, now: float, *, wide: bool, counts_token
 
 
 def _news_of(run: RunSummary) -> str:
-    if run.error and not run.open_reviews and run.status != "completed":
-        return shorten(without_command(run.error))
+    if run.failure and not run.open_reviews and run.status != "completed":
+        return shorten(failure_text(run.failure))
     return f"at {run.step}" if run.step else run.input

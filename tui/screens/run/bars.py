@@ -7,7 +7,8 @@ from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import REUSED, glyph, path_of, wait_of
 from flowdeck.tui.screens.run.keys import BY_KEY
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse, without_command
+from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
 _GAP = ("  ", "")
@@ -88,7 +89,7 @@ def notice_line(feed: Feed) -> Line:
 
 def _notice(feed: Feed) -> list[Part]:
     view, status = feed.view, feed.status
-    error = glimpse(without_command(view.stopped.error or "")) if view.stopped else ""
+    error = glimpse(failure_text(view.failure))
     if status in ("failed", "limit", "cancelled"):
         return [(f"{GLYPHS[status]} {error or status.capitalize()}", "" if status == "cancelled" else status)]
     if status == "interrupted":

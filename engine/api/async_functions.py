@@ -1,0 +1,73 @@
+"""The async twin of each public function. Stores are read and written on other threads; a flow runs on this loop."""
+
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from msgspec import UNSET
+
+from flowdeck.engine.api import functions
+from flowdeck.engine.api.client import Client
+from flowdeck.engine.api.event_types import RunEvent
+from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.journal.result import OpenReview, RunResult
+from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
+
+T = TypeVar("T")
+
+
+async def alist_runs(limit: int | None = 100) -> list[RunResult]:
+    return await _off_loop(partial(functions.list_runs, limit))
+
+
+async def aget_run(run_id: str) -> RunResult:
+    return await _off_loop(partial(functions.get_run, run_id))
+
+
+async def alist_reviews() -> list[OpenReview]:
+    return await _off_loop(functions.list_reviews)
+
+
+async def aapprove(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None) -> str:
+    return await _off_loop(partial(functions.approve, review_id, edit=edit, values=values))
+
+
+async def areject(review_id: str, *, note: str = "") -> str:
+    return await _off_loop(partial(functions.reject, review_id, note=note))
+
+
+async def aresume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
+    return await functions.resume_flow(run_id, budget, None)
+
+
+async def arerun(
+    run_id: str, *, from_step: str = "", variables: dict[str, Any] | None = None, flow: Runnable | None = None
+) -> RunResult:
+    stop_if_loading()
+    given = with_origin(flow) if flow else None
+
+    def create(client: Client) -> tuple[str, AgentFlow]:
+        return client.runs.rerun(client.history.find(run_id), from_step=from_step, variables=variables, flow=given)
+
+    return await functions.request_and_host(create)
+
+
+async def acancel(run_id: str) -> RunResult:
+    return await functions.cancel_run(run_id)
+
+
+async def aevents(run_id: str, follow: bool = False) -> AsyncIterator[RunEvent]:
+    stop_if_loading()
+    async with functions.open_client_async() as client:
+        reader = await in_thread(lambda: client.history.events(client.history.find(run_id), follow=follow))
+        while (batch := await in_thread(reader.next_batch)) is not None:
+            for event in batch:
+                yield event
+
+
+async def _off_loop(function: Callable[[], T]) -> T:
+    # On this thread, where the script that called is on the stack.
+    stop_if_loading()
+    return await in_thread(function)
