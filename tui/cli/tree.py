@@ -8,6 +8,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data, as_text, block_text, shorten
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.standard_error import stderr_of
@@ -17,8 +18,6 @@ from flowdeck.tui.cli.outcome import headline, next_steps
 from flowdeck.tui.shared.text import GLYPHS
 
 _PREVIEW = 100
-# Facts that only matter while a run moves, or that are drawn by the nodes below.
-_TRANSIENT_NOTES = ("wait", "size", "board")
 
 
 def draw_run(view: RunView) -> str:
@@ -72,7 +71,7 @@ def _draw(view: RunView, node: Node, margin: str) -> Iterator[str]:
 
 def _details(node: Node) -> Iterator[str]:
     for topic, note in (node.notes or {}).items():
-        if note.text and topic not in _TRANSIENT_NOTES:
+        if note.text and topic not in notes.NOT_REASONS:
             yield f"why: {shorten(note.text, LONGEST_REASON)}"
     for pause in node.pauses:
         if pause.answer:

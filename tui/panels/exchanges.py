@@ -47,15 +47,16 @@ def _conversation(node: Node, calls: list[Attempt]) -> Iterator[Block]:
     for message in node.messages_of(calls[-1]):
         yield heading(message.role.capitalize() if message.role != "tool" else "Tool result")
         yield from _message(message.text, message.parts_of(ToolCall))
-    if (ended := calls[-1].ended) and ended.result:
+    ended, reply = calls[-1].ended, calls[-1].model_reply
+    if ended and reply:
         yield heading("Reply", "done" if ended.error is None else "error")
-        yield from _message(ended.result["text"], [ToolCall(**call) for call in ended.result["tool_calls"]])
+        yield from _message(reply["text"], [ToolCall(**call) for call in reply["tool_calls"]])
     elif node.streamed:
         yield from (heading("Reply, so far", "muted"), Block(node.streamed))
     if ended and ended.error:
         yield Block(ended.error, tone="error")
-    assert calls[0].started
-    if tools := calls[0].started.request.get("tools"):
+    assert calls[0].model_request
+    if tools := calls[0].model_request.get("tools"):
         yield Block(f"Tools offered: {', '.join(tool['function']['name'] for tool in tools)}", tone="muted")
 
 
@@ -69,7 +70,7 @@ def _message(text: str, tool_calls: list[ToolCall]) -> Iterator[Block]:
 def _attempt(tried: Attempt) -> Iterator[Block]:
     started, ended = tried.started, tried.ended
     is_model = started is not None and started.kind == "model"
-    facts = [f"{tried.name} · {started.request['model']}" if started and is_model else tried.name]
+    facts = [f"{tried.name} · {tried.model_request['model']}" if tried.model_request else tried.name]
     if ended and ended.reused_from:
         facts.append(f"{REUSED} reused")
     elif started and ended:
@@ -87,9 +88,9 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
         yield Block("No result yet.", tone="muted")
     elif ended.error is not None:
         yield Block(ended.error, tone="error")
-    elif ended.kind == "model":
-        asked = [f"→ {call['name']} {glimpse(call['arguments'])}" for call in ended.result["tool_calls"]]
-        yield Block("\n".join(filter(None, [glimpse(ended.result["text"]), *asked])), tone="muted")
+    elif reply := tried.model_reply:
+        asked = [f"→ {call['name']} {glimpse(call['arguments'])}" for call in reply["tool_calls"]]
+        yield Block("\n".join(filter(None, [glimpse(reply["text"]), *asked])), tone="muted")
     else:
         yield _exact(ended.result)
     if ended and ended.stderr:

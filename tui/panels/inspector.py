@@ -85,9 +85,9 @@ class Inspector(Document):
         if is_reused(node):
             saved = f", saved {format_cost(node.saved.cost)}" if node.saved.cost else ""
             facts.append([(f"{REUSED} reused{saved}", "secondary")])
-        call = node.attempts[-1].started if node.attempts else None
-        if call and call.kind == "model" and not self.feed.view.rehearsal:
-            facts.append([(call.request["model"], "muted")])
+        request = node.attempts[-1].model_request if node.attempts else None
+        if request and not self.feed.view.rehearsal:
+            facts.append([(request["model"], "muted")])
         if width_of(title) + width_of(name) + 3 <= room:
             title += [(" ─ ", "faint"), *name]
         else:
