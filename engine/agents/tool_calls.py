@@ -25,6 +25,9 @@ from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.journal.messages import RecordedCall
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.payloads import (
+    ToolDetail,
+)
 from flowdeck.engine.language import prompts
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 
@@ -57,7 +60,7 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
 
 def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:
     async def run(_: Place) -> str:
-        frame.begin("tool", detail={"tool": call["name"], "arguments": call["arguments"]})
+        frame.begin("tool", detail=ToolDetail(tool=call["name"], arguments=call["arguments"]))
         frame.end("failed", error=reason, failure=frame.failure(reason, "tool"), handled=True)
         return prompts.BAD_CALL.format(reason=reason)
 
@@ -98,7 +101,7 @@ def fit_for_model(frame: Frame, text: str) -> str:
 
 async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], place: Place) -> str:
     frame.strand = place.strand
-    frame.begin("tool", detail={"tool": tool.name, "arguments": arguments})
+    frame.begin("tool", detail=ToolDetail(tool=tool.name, arguments=arguments))
     try:
         replay_failure(frame)
         allowed = await _confirmed(frame, tool, use, arguments)

@@ -20,6 +20,7 @@ from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
 from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import EffectEnded, Usage
 from flowdeck.engine.journal.messages import Message, RecordedReply
 from flowdeck.engine.language import prompts
@@ -166,7 +167,7 @@ class Turn:
             await asyncio.sleep(seconds)
 
     def _show_wait(self, reason: str, seconds: float) -> None:
-        self.frame.note("wait", f"waiting {seconds:.1f} s for {reason}", until=time.time() + seconds)
+        self.frame.record(notes.WAIT, notes.Wait(until=time.time() + seconds), f"waiting {seconds:.1f} s for {reason}")
 
     def _warn_about(self, ended: EffectEnded) -> None:
         run, model = self.frame.run, ended.result["model"]
