@@ -12,6 +12,7 @@ from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.journal.failures import Failure
+from flowdeck.engine.runner.first_values import check_first_values
 from flowdeck.engine.store.base import Store, home
 from flowdeck.engine.store.writer import Journal
 
@@ -28,7 +29,7 @@ def wake(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
 
 def spawn(store: Store, run_id: str, *, stay_with: int | None = None) -> None:
     with recording_failure(store, run_id):
-        _start_process(run_id, store.created(run_id), stay_with)
+        _start_process(store, run_id, stay_with)
 
 
 @contextmanager
@@ -48,10 +49,12 @@ def recording_failure(store: Store, run_id: str) -> Iterator[None]:
             raise
 
 
-def _start_process(run_id: str, created: RunCreated, stay_with: int | None) -> None:
+def _start_process(store: Store, run_id: str, stay_with: int | None) -> None:
+    created = store.created(run_id)
     if not created.definition.path:
         raise CannotContinueError(f"This flow has no file. Go on with it in Python: flow.resume({run_id!r}).")
     require_environment(run_id, created)
+    check_first_values(store, run_id, created)
     log = log_path(run_id)
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with log.open("ab") as output:

@@ -12,16 +12,16 @@ from flowdeck.engine.base.environment import Environment, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.key_references import KeyReferences, reference_to, variable_of
 from flowdeck.engine.base.keys import KEY_MASK, Secrets
-from flowdeck.engine.base.pins import Pins, Restored, pins_for, restore
+from flowdeck.engine.base.pins import Pins, pins_for
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.journal import events as ev
-from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.models.choice import with_fallbacks
 from flowdeck.engine.models.endpoints import locate
 from flowdeck.engine.models.providers import PROVIDERS
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.first_values import PINS_NOTE, first_values, recorded_pins, require_first_values
 from flowdeck.engine.store.writer import Journal
 
 # `$NAME` and `${NAME}` in a command; `environ["NAME"]`, `environ.get("NAME")` and `getenv("NAME")` in Python.
@@ -36,7 +36,6 @@ _CLOUD_PLACES = {
     "sagemaker": ("AWS_REGION_NAME", "AWS_REGION", "AWS_DEFAULT_REGION"),
     "vertex_ai": ("VERTEXAI_PROJECT", "VERTEXAI_LOCATION"),
 }
-_NOTE = "environment"
 
 
 def ready_to_store(created: ev.RunCreated, flow: AgentFlow, llms: list[LLM], environment: Environment) -> ev.RunCreated:
@@ -85,8 +84,7 @@ def given_again(earlier: ev.RunCreated, given: Data) -> Data:
 def take_up(journal: Journal, flow: AgentFlow | None) -> tuple[AgentFlow, Environment]:
     """Gives the run's flow and its environment as they were at the start. Raises UsageError where they cannot be."""
     created = journal.view.created
-    recorded = _recorded_pins(journal.view)
-    restored = _restore(journal.view, recorded or {})
+    recorded, restored = recorded_pins(journal.view), first_values(journal.view)
     environment = restored.environment
     keys = environment.secrets(created.key_names)
     journal.use_keys(keys, KeyReferences.recover(created.written_keys, keys))
@@ -102,39 +100,14 @@ def take_up(journal: Journal, flow: AgentFlow | None) -> tuple[AgentFlow, Enviro
             flow = flow or load_definition(view.id, view.created.definition)
     finally:
         # Not before the import, in which a Python flow may set them. They may also be why the import failed.
-        _require_first_values(view, restored)
+        require_first_values(view, restored)
     for text in restored.warnings:
         if text not in view.warnings:
             journal.emit(ev.Warned(address="", text=text))
     pins = pins_for(environment, created.key_names) | restored.pins
-    if pins != (recorded or {}):
-        journal.emit(ev.Noted(address="", topic=_NOTE, values=msgspec.to_builtins(pins)))
+    if pins != recorded:
+        journal.emit(ev.Noted(address="", topic=PINS_NOTE, values=msgspec.to_builtins(pins)))
     return flow, environment
-
-
-def _restore(view: RunView, pins: Pins) -> Restored:
-    """Only `resume` takes up an edit of `.env`: for a run that failed, or once the run has stopped to name it."""
-    stopped = view.stopped
-    since = view.commands[stopped.commands_seen :] if stopped else []
-    resumed = any(isinstance(command, ev.ResumeAsked) for command in since)
-    named = re.findall(r"\w+", stopped.error or "") if stopped and stopped.status == "interrupted" and resumed else []
-    mending = resumed and stopped is not None and stopped.status == "failed"
-    return restore(environment_in(Path(view.created.folder)), pins, may_change=named, mending=mending)
-
-
-def _require_first_values(view: RunView, restored: Restored) -> None:
-    if lost := restored.still_lost():
-        file = Path(view.created.folder, ".env")
-        raise UsageError(
-            f"The run started with another {' and '.join(lost)} than this terminal or {file} has now, so it has not "
-            f"gone on. Set the first value in either, or put the one that it should use instead in that file. "
-            f"Then: flowdeck resume {view.id}"
-        )
-
-
-def _recorded_pins(view: RunView) -> Pins | None:
-    note = view.root.note(_NOTE)
-    return msgspec.convert(note.values, Pins) if note else view.created.pins
 
 
 def _written_text(created: ev.RunCreated) -> Data:

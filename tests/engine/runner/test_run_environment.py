@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import Agent, AgentFlow, ToolContext, UsageError, approve, get_run, load_flow, resume
+from flowdeck.engine.api.client import Client
 from tests.support.model_server import KEY, call
 from tests.support.yaml_flows import approved, lines, run_yaml, write
 
@@ -113,6 +114,16 @@ def test_a_value_that_only_the_first_terminal_had_is_named_and_waited_for():
     assert (get_run(waiting.id).status, lines()) == ("interrupted", [])
     os.environ["STAGE"] = "qa"
     assert (resume(waiting.id).warnings, lines()) == ([], ["qa"])
+
+
+def test_whoever_starts_a_background_runner_is_told_at_once():
+    write(".env", "STAGE=staging")
+    waiting = run_yaml(DEPLOY)
+    write(".env", "STAGE=edited")
+    approve(waiting.reviews[0].id)
+    with pytest.raises(UsageError, match="another STAGE"):
+        Client().runs.wake(waiting.id)
+    assert get_run(waiting.id).status == "interrupted"
 
 
 def test_an_edited_file_is_named_first_and_then_taken_up_for_good():
