@@ -66,7 +66,7 @@ class Turn:
                 return reply
             retries.add(ended)
             await self._back_off(llm, ended.fault, retries)
-        raise frame.fail(retries.account())
+        raise frame.fail(retries.account(), "model")
 
     def _record_dropped(self, effect: Effect, usage: Usage) -> None:
         """Counts a call that the provider took and that nobody heard out, since the provider bills it."""
@@ -167,7 +167,9 @@ class Turn:
             await asyncio.sleep(seconds)
 
     def _show_wait(self, reason: str, seconds: float) -> None:
-        self.frame.record(notes.WAIT, notes.Wait(until=time.time() + seconds), f"waiting {seconds:.1f} s for {reason}")
+        self.frame.record(
+            notes.WAIT, notes.Wait(until=time.time() + seconds, reason=reason), f"waiting {seconds:.1f} s for {reason}"
+        )
 
     def _warn_about(self, ended: EffectEnded) -> None:
         run, model = self.frame.run, ended.result["model"]

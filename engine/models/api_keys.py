@@ -20,6 +20,8 @@ _WHERE = "in the environment or in a .env file in the working folder"
 class MissingKeyError(UsageError):
     """A model of the flow cannot be used here."""
 
+    code = "missing_key"
+
 
 def required_keys(llms: Iterable[LLM], environment: Mapping[str, str]) -> list[str]:
     """The names of the variables that hold the keys of these models and their fallbacks.
@@ -35,7 +37,7 @@ def required_keys(llms: Iterable[LLM], environment: Mapping[str, str]) -> list[s
             names.add(endpoint.key_name)
     if problems:
         advice = "Name another model with --model or FLOWDECK_MODEL, or try the flow without one: --rehearse."
-        raise MissingKeyError("\n".join([*dict.fromkeys(problems), advice]))
+        raise MissingKeyError("\n".join(dict.fromkeys(problems)), remedy=advice)
     return sorted(names)
 
 

@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from flowdeck.engine.api.flows import Report, check_flow
-from flowdeck.engine.api.launching import Launch, MissingKeyError, model_names, rehearsal_script, require_models
+from flowdeck.engine.api.launching import Launch, model_names, rehearsal_script, require_models
 from flowdeck.engine.base.data import Data, shorten
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.fields import FormField, type_name
@@ -201,9 +201,8 @@ def _fields_of(flow: AgentFlow, report: Report, launch: Launch, script: dict[str
 
 def _in_console_words(error: FlowdeckError) -> str:
     """Replaces a remedy that names a flag with the choice that this form has for it."""
-    problem = error.reason.rpartition("\n")[0]
-    if problem and isinstance(error, MissingKeyError):
-        return f"{problem} Or choose another model, or a rehearsal."
+    if error.code == "missing_key":
+        return f"{error.reason} Or choose another model, or a rehearsal."
     if error.code == "missing_tools":
         return f"{error.reason}\nTo go on all the same, choose “Run without them”."
     return str(error)

@@ -30,6 +30,9 @@ def rejected():
 
 RUNS = {
     ("outer/broken", "function", "no luck"): lambda: play(inside(broken)),
+    ("outer/draft", "model", "down"): lambda: play(
+        inside(Step(name="draft", agent=WRITER)), {"draft": [{"error": "down"}] * 9}
+    ),
     ("outer/both", "branches", "2 of 2 failed"): lambda: play(
         inside(parallel([broken, broken], name="both", on_failure="fail_all"))
     ),
