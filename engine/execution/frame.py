@@ -122,12 +122,9 @@ class Frame:
 
     def record(self, topic: notes.Topic[notes.V], values: notes.V, text: str = "") -> None:
         """Journals a note on this node, unless the same one is there already."""
-        self.note(str(topic), text, **cast(Data, values))
-
-    def note(self, topic: str, text: str = "", **values: Data) -> None:
         known = self.node.note(topic)
         if known is None or (known.text, known.values) != (text, values):
-            self.run.emit(ev.Noted(address=self.address, topic=topic, text=text, values=values))
+            self.run.emit(ev.Noted(address=self.address, topic=str(topic), text=text, values=cast(Data, values)))
 
     def warn(self, text: str) -> None:
         self.run.warn(f"{self.address}: {text}", self.address)

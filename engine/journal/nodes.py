@@ -3,7 +3,7 @@
 from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, cast, overload
+from typing import cast
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import (
@@ -148,12 +148,8 @@ class Node:
     def tool_call(self) -> ToolDetail | None:
         return cast(ToolDetail, self.detail) if self.kind == "tool" and self.detail else None
 
-    @overload
-    def note(self, topic: Topic[V]) -> Note[V] | None: ...
-    @overload
-    def note(self, topic: str) -> Any: ...
-    def note(self, topic: Topic[V] | str) -> Any:
-        return self.notes.get(topic) if self.notes else None
+    def note(self, topic: Topic[V]) -> Note[V] | None:
+        return cast("Note[V] | None", self.notes.get(topic)) if self.notes else None
 
     def messages_of(self, call: Attempt) -> list[Message]:
         """Lists all that a model call sent. Each call's record holds only what is new since the one before."""

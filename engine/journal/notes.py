@@ -108,9 +108,11 @@ SIZE = Topic[Size]("size")
 LIST = Topic[Nothing]("list")
 BOARD = Topic[Board]("board")
 WAIT = Topic[Wait]("wait")
+# On the run itself: its `Pins`, as plain data, once they have changed.
+PINS = Topic[dict[str, Data]]("environment")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, PINS))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

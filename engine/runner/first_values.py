@@ -9,16 +9,16 @@ from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.base.pins import Pins, Restored, restore
 from flowdeck.engine.journal.events import ResumeAsked, RunCreated
+from flowdeck.engine.journal.notes import PINS
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import load_view
 
 # The topic of the note on a run's root that holds its pins, once they have changed.
-PINS_NOTE = "environment"
 
 
 def recorded_pins(view: RunView) -> Pins:
-    note = view.root.note(PINS_NOTE)
+    note = view.root.note(PINS)
     return msgspec.convert(note.values, Pins) if note else view.created.pins or {}
 
 

@@ -17,11 +17,12 @@ from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.notes import PINS
 from flowdeck.engine.models.choice import with_fallbacks
 from flowdeck.engine.models.endpoints import locate
 from flowdeck.engine.models.providers import PROVIDERS
 from flowdeck.engine.runner.definitions import load_definition
-from flowdeck.engine.runner.first_values import PINS_NOTE, first_values, recorded_pins, require_first_values
+from flowdeck.engine.runner.first_values import first_values, recorded_pins, require_first_values
 from flowdeck.engine.store.writer import Journal
 
 # `$NAME` and `${NAME}` in a command; `environ["NAME"]`, `environ.get("NAME")` and `getenv("NAME")` in Python.
@@ -106,7 +107,7 @@ def take_up(journal: Journal, flow: AgentFlow | None) -> tuple[AgentFlow, Enviro
             journal.emit(ev.Warned(address="", text=text))
     pins = pins_for(environment, created.key_names) | restored.pins
     if pins != recorded:
-        journal.emit(ev.Noted(address="", topic=PINS_NOTE, values=msgspec.to_builtins(pins)))
+        journal.emit(ev.Noted(address="", topic=str(PINS), values=msgspec.to_builtins(pins)))
     return flow, environment
 
 
