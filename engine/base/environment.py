@@ -10,7 +10,7 @@ from pathlib import Path
 from flowdeck.engine.base.ambient import applied, current_variables, process_variables
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.base.keys import KEY_MASK as KEY_MASK, Secrets, holds_key, without_password
+from flowdeck.engine.base.keys import Secrets, holds_key, without_password
 from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
 from flowdeck.engine.base.text_files import read_text
 

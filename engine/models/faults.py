@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from flowdeck.engine.base.data import Data, as_text, shorten
-from flowdeck.engine.base.environment import KEY_MASK
+from flowdeck.engine.base.keys import KEY_MASK
 from flowdeck.engine.base.schemas import json_in
 from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.models.base import Fault, ModelError

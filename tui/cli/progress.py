@@ -54,6 +54,9 @@ class Progress:
                 return event.text and f"→ {event.address}  {shorten(event.text, LONGEST_REASON)}"
             case ev.EffectEnded(kind="model", error=str(error)):
                 return f"… {event.address}  a call failed: {shorten(error, LONGEST_REASON)}"
+            case ev.EffectEnded(kind="shell", error=None) if event.stderr:
+                is_listed = not self._is_counted(view.nodes[event.address])
+                return f"… {event.address}  stderr: {shorten(event.stderr, LONGEST_REASON)}" if is_listed else None
             case ev.EffectEnded(kind="write", error=None):
                 return f"→ {event.address}  wrote {event.result}"
             case ev.Retried() if event.address:
