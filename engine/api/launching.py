@@ -7,7 +7,7 @@ from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.models.api_keys import MissingKeyError as MissingKeyError, required_keys
-from flowdeck.engine.models.choice import llms_of
+from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.launch import Launch as Launch
 from flowdeck.engine.testing.cases import rehearsal_script as rehearsal_script
 
@@ -23,5 +23,4 @@ def require_models(flow: AgentFlow, folder: Path) -> None:
 
 
 def _llms(flow: AgentFlow, folder: Path) -> list[LLM]:
-    default_model = environment_in(folder).get("FLOWDECK_MODEL", "")
-    return list(llms_of(flow, Options(default_model=default_model)))
+    return list(llms_of(flow, Options(default_model=default_model(environment_in(folder)))))

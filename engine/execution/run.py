@@ -43,7 +43,7 @@ class Run:
         self.folder = Path(self.view.created.folder)
         self.script = None if self.options.script is None else Script(self.options, self.view)
         self.rehearsing = self.script is not None and not self.options.testing
-        self.gateway = Gateway()
+        self.gateway = Gateway(self.environment)
         self.toolbox = Toolbox(self.folder)
         self.throttle = Throttle(flow.requests_per_minute, self.view, environment)
         self.ledger = Ledger(self.view)

@@ -40,6 +40,10 @@ class Usage(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     output_tokens: int = 0
     priced_cost: float = 0.0
     unpriced_calls: int = 0
+    # The part of the input that was read from the provider's prompt cache.
+    cached_tokens: int = 0
+    # US dollars that the cache saved, less what writing to it cost. It is below zero until the cache is read.
+    cache_savings: float = 0.0
 
     @property
     def tokens(self) -> int:
@@ -61,6 +65,8 @@ class Usage(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             output_tokens=self.output_tokens + other.output_tokens,
             priced_cost=self.priced_cost + other.priced_cost,
             unpriced_calls=self.unpriced_calls + other.unpriced_calls,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_savings=self.cache_savings + other.cache_savings,
         )
 
 

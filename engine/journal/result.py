@@ -40,16 +40,24 @@ class Readable(msgspec.Struct, kw_only=True):
         return built
 
 
-class UsageTotal(Readable, kw_only=True):
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
+class UsageTotal(Readable, kw_only=True, omit_defaults=True):
+    # A default from a factory is never omitted, so only the cache's two fields are left out of JSON when they are 0.
+    calls: int = msgspec.field(default_factory=int)
+    input_tokens: int = msgspec.field(default_factory=int)
+    output_tokens: int = msgspec.field(default_factory=int)
+    cost: float | None = msgspec.field(default_factory=lambda: None)
+    cached_tokens: int = 0
+    cache_savings: float = 0
 
     @classmethod
     def of(cls, usage: Usage) -> "UsageTotal":
         return cls(
-            calls=usage.calls, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cost=usage.cost
+            calls=usage.calls,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost=usage.cost,
+            cached_tokens=usage.cached_tokens,
+            cache_savings=round(usage.cache_savings, 10) or 0,
         )
 
 

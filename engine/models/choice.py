@@ -6,8 +6,7 @@ from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.plan import agents_of, walk
 from flowdeck.engine.journal.events import Options, RunCreated
-from flowdeck.engine.models.catalog import model_info
-from flowdeck.engine.models.endpoints import first_set, locate
+from flowdeck.engine.models.endpoints import first_set
 from flowdeck.engine.models.providers import PROVIDERS
 
 # The default of the runs that were stored with none on record.
@@ -27,17 +26,6 @@ def default_model(environment: Mapping[str, str], earlier: RunCreated | None = N
         if provider.default_model and first_set(provider.keys + provider.other_credentials, environment):
             return f"{name}/{provider.default_model}"
     return f"openai/{PROVIDERS['openai'].default_model}"
-
-
-def closing_notice(llm: LLM, environment: Mapping[str, str]) -> str | None:
-    """Says when the provider closes this model, or closed it, and what to name in its place."""
-    endpoint = locate(llm, environment)
-    info = model_info(endpoint.provider, endpoint.name)
-    if not info or not info.closes_on:
-        return None
-    when = f"closed on {info.closes_on}" if info.is_closed else f"closes on {info.closes_on}"
-    remedy = f"Its successor is {info.successor}." if info.successor else "Name another model."
-    return f"The model {llm.model} {when}. {remedy}"
 
 
 def choose_llm(options: Options, *nearest_first: LLM | None) -> LLM:

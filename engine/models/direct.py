@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from flowdeck.engine.base.certificates import trusted
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.models.base import ModelError
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
-from flowdeck.engine.models.network import proxy_for, trusted
+from flowdeck.engine.models.network import proxy_for
 from flowdeck.engine.models.protocols.base import Call, Reader, WireProtocol
 from flowdeck.engine.models.silence import Watch
 

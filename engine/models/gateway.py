@@ -1,7 +1,6 @@
 """The way to real models: one attempt at one call, by whichever route suits it."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -22,7 +21,7 @@ _REFUSALS = ("rate_limit", "overloaded", "quota", "key", "request", "context", "
 
 
 class Gateway:
-    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._direct, self._litellm = Direct(environment), ThroughLiteLLM(environment)
         self._learned: dict[Endpoint, Corrections] = {}

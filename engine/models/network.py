@@ -1,15 +1,10 @@
-"""The proxy and the certificates that a run's variables name."""
+"""Finds the proxy that a run's variables name for a model."""
 
 import ipaddress
 from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from flowdeck.engine.models.endpoints import Endpoint
-
-if TYPE_CHECKING:
-    import ssl
 
 
 def proxy_for(endpoint: Endpoint, environment: Mapping[str, str]) -> str | None:
@@ -36,18 +31,3 @@ def is_on_this_machine(endpoint: Endpoint) -> bool:
         return endpoint.is_own_server and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
     except ValueError:
         return False
-
-
-@cache
-def trusted(own_file: str | None) -> "ssl.SSLContext":
-    """Trusts the system's authorities, and those in the user's file or else certifi's, since some Pythons find none."""
-    import ssl
-
-    import certifi
-
-    context = ssl.create_default_context()
-    context.load_verify_locations(own_file or certifi.where())
-    if own_file:
-        # From Python 3.13 on, this flag refuses many companies' own authorities.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context

@@ -24,12 +24,17 @@ def usage_of(tokens: Tokens, entry: dict[str, Data], own: Prices | None, reporte
     """Prices one call: by the flow's own prices, else as the provider reported, else by the table."""
     listed = cost_of(tokens, entry, own)
     cost = listed if own or reported is None else reported
+    savings = 0.0
+    if listed is not None and (tokens.cache_read or tokens.cache_written):
+        savings = (cost_of(Tokens(tokens.input, tokens.output), entry, own) or 0) - listed
     return Usage(
         calls=1,
         input_tokens=tokens.input,
         output_tokens=tokens.output,
         priced_cost=cost or 0.0,
         unpriced_calls=int(cost is None),
+        cached_tokens=min(tokens.cache_read, tokens.input),
+        cache_savings=savings,
     )
 
 

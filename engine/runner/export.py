@@ -100,7 +100,10 @@ def _table(view: RunView, nodes: list[Node]) -> str:
 
 def _usage(usage: UsageTotal) -> str:
     cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
-    return f"{count(usage.calls, 'call')}, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}"
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    return (
+        f"{count(usage.calls, 'call')}, {usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out, {cost}"
+    )
 
 
 def _moment(at: float) -> str:

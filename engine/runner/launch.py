@@ -23,7 +23,7 @@ from flowdeck.engine.journal import events as ev
 from flowdeck.engine.language import prompts
 from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.models.api_keys import required_keys
-from flowdeck.engine.models.choice import llms_of
+from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
 from flowdeck.engine.runner.run_environment import given_again, ready_to_store
 from flowdeck.engine.store.base import Store
@@ -48,7 +48,8 @@ class Launch:
 def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     """Raises UsageError, with nothing stored, if the run could not get going."""
     environment = environment_in(launch.folder)
-    options = msgspec.structs.replace(launch.options, default_model=environment.get("FLOWDECK_MODEL", ""))
+    earlier = store.created(launch.options.rerun_of) if launch.options.rerun_of else None
+    options = msgspec.structs.replace(launch.options, default_model=default_model(environment, earlier))
     report = check_flow(flow)
     _require_runnable(report, options)
     given_input, given = _given_values(flow, report, launch)

@@ -65,6 +65,8 @@ def prepare(store: "SqliteStore", db: Database) -> None:
         with suppress(StoreError):
             _upgrade(store, db)
     db.rows("PRAGMA synchronous = NORMAL")
+    # On macOS a plain sync stops at the disk's cache.
+    db.rows("PRAGMA fullfsync = ON")
 
 
 def _upgrade(store: "SqliteStore", db: Database) -> None:

@@ -1,5 +1,6 @@
 """The built-in `fetch_url`. Each hop is looked up once, checked, and reached at the address that was checked."""
 
+import os
 import socket
 import warnings
 from contextlib import suppress
@@ -10,6 +11,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
+from flowdeck.engine.base.certificates import trusted
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.limits import MAX_FETCH_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS
 from flowdeck.engine.base.threads import in_thread
@@ -18,6 +20,8 @@ from flowdeck.engine.tools.addresses import is_public, own_addresses, parse_addr
 from flowdeck.engine.tools.base import ToolContext, ToolError
 
 _REDIRECTS = {301, 302, 303, 307, 308}
+# Some sites send a security policy of tens of kilobytes.
+_LONGEST_HEADER = 65_536
 _HEADERS = {"User-Agent": "Flowdeck", "Accept": "text/html, text/*, application/json, */*;q=0.5"}
 
 
@@ -89,11 +93,14 @@ def _private_among(addresses: list[ResolveResult]) -> list[str]:
 
 
 async def _get(url: URL, addresses: list[ResolveResult]) -> _Page:
-    connector = aiohttp.TCPConnector(resolver=_Checked(addresses))
     timeout = aiohttp.ClientTimeout(total=MAX_FETCH_SECONDS)
     try:
+        tls = trusted(os.environ.get("SSL_CERT_FILE") or None) if url.scheme == "https" else True
+        connector = aiohttp.TCPConnector(resolver=_Checked(addresses), ssl=tls)
         async with (
-            aiohttp.ClientSession(connector=connector, timeout=timeout, headers=_HEADERS) as session,
+            aiohttp.ClientSession(
+                connector=connector, timeout=timeout, headers=_HEADERS, max_field_size=_LONGEST_HEADER
+            ) as session,
             session.get(url, allow_redirects=False) as response,
         ):
             if response.status in _REDIRECTS and (location := response.headers.get("Location")):
@@ -106,7 +113,7 @@ async def _get(url: URL, addresses: list[ResolveResult]) -> _Page:
             return _Page(response.status, "", response.content_type, response.charset, bytes(body))
     except TimeoutError as error:
         raise ToolError(f"{url} did not arrive within {MAX_FETCH_SECONDS:g} s") from error
-    except (aiohttp.ClientError, ValueError) as error:
+    except (aiohttp.ClientError, OSError, ValueError) as error:
         raise ToolError(f"{url} cannot be fetched: {shorten(str(error), 300)}") from error
 
 

@@ -19,6 +19,8 @@ from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import ToolError
 
 _VARIABLE = re.compile(r"\$\{(\w+)(:-[^}]*)?\}")
+# The SDK passes on few variables. Behind a proxy, `uvx` and `npx` need these as well to fetch a server.
+_NETWORK_VARIABLE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|NODE_EXTRA_CA_CERTS")
 # The SDK leaves behind the children of a server that exits, and a stuck server if the runner is killed.
 # This shell leads the server's process group, and ends all of it when either of the two has gone.
 _KEEPER = """
@@ -55,7 +57,9 @@ async def transport(
             yield streams
     else:
         arguments = ["-c", _KEEPER, "sh", *map(_filled, _argv(settings, folder))]
-        parameters = StdioServerParameters(command="/bin/sh", args=arguments, env=_filled_map(settings.env), cwd=folder)
+        network = {name: value for name, value in os.environ.items() if _NETWORK_VARIABLE.fullmatch(name)}
+        variables = network | _filled_map(settings.env)
+        parameters = StdioServerParameters(command="/bin/sh", args=arguments, env=variables, cwd=folder)
         async with stdio_client(parameters, errlog=log) as streams:
             yield streams
 

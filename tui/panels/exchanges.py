@@ -7,7 +7,7 @@ from flowdeck.engine.journal.messages import ToolCall
 from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import REUSED, name_of, reason_of
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse
+from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
 _REQUESTS = {"shell": "Command", "tool": "Tool call", "read": "File read", "write": "File written"}
@@ -77,7 +77,9 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
         facts.append(format_duration(ended.at - started.at))
     if ended and (usage := ended.usage) and usage.tokens:
         facts += [f"{format_tokens(usage.input_tokens)} in, {format_tokens(usage.output_tokens)} out"]
-        facts += [format_cost(usage.cost)]
+        facts += filter(None, (format_cost(usage.cost), format_cached(usage)))
+    if is_model and ended and isinstance(ended.result, dict) and ended.result.get("route") == "litellm":
+        facts.append("through LiteLLM")
     state = "pending"
     if ended:
         state = "done" if ended.error is None else "failed"

@@ -58,7 +58,16 @@ def format_cost(cost: float | None) -> str:
 
 
 def format_usage(usage: Usage) -> str:
-    return f"{count(usage.calls, 'call')} · {format_tokens(usage.tokens)} tokens · {format_cost(usage.cost)}"
+    parts = count(usage.calls, "call"), f"{format_tokens(usage.tokens)} tokens", format_cost(usage.cost)
+    return " · ".join(filter(None, (*parts, format_cached(usage))))
+
+
+def format_cached(usage: Usage) -> str:
+    """Says how much of the input came from the provider's cache, and what that saved. Empty if none did."""
+    if not usage.cached_tokens:
+        return ""
+    share = f"{usage.cached_tokens / usage.input_tokens:.0%} cached"
+    return f"{share}, saving {format_cost(usage.cache_savings)}" if usage.cache_savings > 0 else share
 
 
 def without_command(error: str) -> str:

@@ -50,7 +50,7 @@ def test_a_lasting_fault_fails_the_step_and_a_resume_asks_again(model_server, fa
     flow = two_steps()
     result = flow.run("go")
     assert (result.status, len(model_server.requests), result.variables) == ("failed", 4, {})
-    assert result.error.startswith("first: openai/gpt-4o-mini: ") and words in result.error
+    assert result.error.startswith("first: openai/gpt-6-luna: ") and words in result.error
     assert result.error.endswith("(tried 4 times)")
     model_server.script("whole")
     assert flow.resume(result.id).variables["first_output"] == "whole"
@@ -102,8 +102,8 @@ def test_a_bad_key_fails_a_parallel_too(model_server):
 def test_an_overflow_names_the_step_the_model_and_the_sizes(model_server):
     model_server.script(Refusal(400, "This model's maximum context length is 128000 tokens"))
     error = two_steps().run("x" * 600_000).error
-    assert error.startswith("first: openai/gpt-4o-mini: ") and "600,000 are the prompt" in error
-    assert "window of 128,000 tokens" in error and len(model_server.requests) == 1
+    assert error.startswith("first: openai/gpt-6-luna: ") and "600,000 are the prompt" in error
+    assert "window of 922,000 tokens" in error and len(model_server.requests) == 1
 
 
 def test_a_length_limited_reply_fails_unless_it_is_to_be_kept(model_server):

@@ -49,7 +49,7 @@ def test_repairs_are_bounded_and_a_resume_asks_afresh(model_server):
     flow = AgentFlow(steps=[Step(name="judge", action="Score it", output_json=SCORE)])
     result = flow.run()
     assert (result.status, result.usage.calls) == ("failed", 3)
-    assert result.error.startswith("judge: openai/gpt-4o-mini: the reply does not fit its schema")
+    assert result.error.startswith("judge: openai/gpt-6-luna: the reply does not fit its schema")
     model_server.script('{"score": 1}')
     assert flow.resume(result.id).output == {"score": 1}
     assert model_server.requests[3].messages == model_server.requests[0].messages

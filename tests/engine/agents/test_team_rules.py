@@ -58,7 +58,7 @@ def test_an_error_is_never_a_routing_teams_answer(first):
 def test_a_failure_is_labelled_among_a_broadcasts_answers():
     result = play(desk("broadcast"), {"desk": [{"delegate": "x"}, "ok"], "a": {"error": "HTTP 500"}, "b": "yes"})
     assert told(result) == [
-        "## a\nError: the member a failed and gave no answer. openai/gpt-4o-mini: HTTP 500\n\n## b\nyes"
+        "## a\nError: the member a failed and gave no answer. openai/gpt-6-luna: HTTP 500\n\n## b\nyes"
     ]
 
 

@@ -74,4 +74,4 @@ def test_a_whole_run_needs_no_import_of_litellm_and_leaves_nothing_open(model_se
         print(result.output, result.usage.cost, "litellm" in sys.modules)
     """
     done = subprocess.run([sys.executable, "-Walways::ResourceWarning", "-c", code], capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("hello 4.5e-06 False\n", "")
+    assert (done.stdout, done.stderr) == ("hello 3.5e-06 False\n", "")

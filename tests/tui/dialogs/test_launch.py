@@ -47,9 +47,9 @@ async def test_the_form_gives_typed_values_and_leaves_defaults_to_the_flow(launc
 
 async def test_a_missing_key_is_named_at_once_and_starts_nothing(launching, store):
     async with launching(launch=Launch(variables={"who": "Bo"})) as (pilot, _):
-        await until(pilot, "▲ openai/gpt-4o-mini")
+        await until(pilot, "▲ openai/gpt-6-luna")
         await pilot.press("ctrl+s")
-        await until(pilot, "✗ openai/gpt-4o-mini")
+        await until(pilot, "✗ openai/gpt-6-luna")
         assert "OPENAI_API_KEY" in text_of(pilot.app)
         assert "--rehearse" not in text_of(pilot.app)
         await pilot.press("escape")

@@ -98,7 +98,7 @@ def schema() -> int:
 
 
 def _check(written: str) -> "Report":
-    from flowdeck.engine.api.flows import Report, check_file, check_test_file
+    from flowdeck.engine.api.flows import Report, check_file, check_models, check_test_file
     from flowdeck.engine.flow.problems import Problem
 
     try:
@@ -107,7 +107,10 @@ def _check(written: str) -> "Report":
         return Report([Problem("error", str(error), written)])
     if path.name.endswith(".test.yaml"):
         return check_test_file(path)
-    return check_file(path)
+    report = check_file(path)
+    if report.flow and not report.errors:
+        report.problems += check_models(report.flow, Path.cwd())
+    return report
 
 
 def _as_json(written: str, report: "Report") -> dict[str, object]:

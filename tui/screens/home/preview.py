@@ -68,6 +68,8 @@ class Preview(Vertical):
             output_tokens=total.output_tokens,
             priced_cost=total.cost or 0,
             unpriced_calls=total.cost is None,
+            cached_tokens=total.cached_tokens,
+            cache_savings=total.cache_savings,
         )
         spent = "rehearsal" if run.rehearsal else format_usage(usage)
         blocks = [heading(f"{GLYPHS[run.status]} {run.status} · {spent}", run.status)]

@@ -8,7 +8,7 @@ from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import REUSED, glyph, path_of, wait_of
 from flowdeck.tui.screens.run.keys import BY_KEY
 from flowdeck.tui.shared.failures import failure_text
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, glimpse
+from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
 _GAP = ("  ", "")
@@ -72,7 +72,8 @@ def _facts(feed: Feed) -> list[_Fact]:
     model = models[0].rpartition("/")[2]
     if len(models) > 1:
         model += f" +{len(models) - 1}"
-    return [*facts, _Fact(2, calls), _Fact(3, f"{tokens} tokens"), _Fact(6, cost), _Fact(1, model)]
+    spent = [_Fact(2, calls), _Fact(3, f"{tokens} tokens"), _Fact(6, cost), _Fact(1, format_cached(usage))]
+    return [*facts, *spent, _Fact(1, model)]
 
 
 def notice_line(feed: Feed) -> Line:
