@@ -5,6 +5,7 @@ from pathlib import Path
 from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.llm_placeholders import placeholders_in
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.models.api_keys import MissingKeyError as MissingKeyError, required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
@@ -19,7 +20,9 @@ def model_names(flow: AgentFlow, folder: Path) -> list[str]:
 
 def require_models(flow: AgentFlow, folder: Path) -> None:
     """Raises MissingKeyError if one of them cannot be used. It may import LiteLLM, which takes seconds."""
-    required_keys(_llms(flow, folder), environment_in(folder))
+    # One with a placeholder is checked at the launch, when its value is known.
+    known = [llm for llm in _llms(flow, folder) if not any(placeholders_in(llm))]
+    required_keys(known, environment_in(folder))
 
 
 def _llms(flow: AgentFlow, folder: Path) -> list[LLM]:

@@ -1,8 +1,11 @@
 """Placeholders in `llm`, and whose conversation a `history` is."""
 
+from pathlib import Path
+
 import pytest
 
 from flowdeck.engine import Agent, AgentFlow, Step, UsageError, list_runs, rerun
+from flowdeck.engine.api.launching import model_names, require_models
 from tests.support.yaml_flows import run_yaml
 
 
@@ -38,6 +41,12 @@ def test_what_can_be_checked_is_checked_before_the_run(model_server, llm, given,
     with pytest.raises(UsageError, match=message):
         run_yaml(f"steps: [{{agent: {{llm: {llm}}}, action: Hi}}]", **given)
     assert not list_runs()
+
+
+def test_the_launch_form_leaves_a_placeholder_to_the_launch():
+    flow = AgentFlow(steps=[Agent(llm={"model": "{{m}}", "fallbacks": "{{others}}"})])
+    require_models(flow, Path.cwd())
+    assert model_names(flow, Path.cwd()) == ["{{m}}"]
 
 
 def test_a_loop_gives_each_item_its_model(model_server):
