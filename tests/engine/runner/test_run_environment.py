@@ -212,3 +212,13 @@ def test_a_python_flow_reads_the_file_as_it_is_first_imported():
     write(".env", "STAGE=qa")
     assert load_flow(write("flow.py", source)).run().output == "qa"
     assert "STAGE" not in os.environ
+
+
+def test_litellm_gets_each_runs_own_key_and_leaves_nothing_behind(model_server, through_litellm):
+    del os.environ["OPENAI_API_KEY"]
+    before = dict(os.environ)
+    for key in ("sk-first-0123456789", "sk-second-0123456789"):
+        write(".env", f"OPENAI_API_KEY={key}")
+        assert run_yaml("steps: [{action: Hi}, {shell: 'echo $LITELLM_MODE'}]").output == ""
+        assert model_server.requests[-1].headers["authorization"] == f"Bearer {key}"
+    assert dict(os.environ) == before
