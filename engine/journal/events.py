@@ -78,6 +78,8 @@ class Plan(_Record, kw_only=True):
     kind: str
     about: str = ""
     children: list["Plan"] = []
+    # For an agent or team step: its own id, and then those of its members at any depth.
+    speakers: list[str] = []
     # On the flow's own plan: how each kind of step in it is shown.
     labels: dict[str, Label] | None = None
 
@@ -88,6 +90,21 @@ class Definition(_Record, kw_only=True):
     path: str = ""
     files: dict[str, str] = {}
     variable: str = ""
+
+
+class Talk(_Record, kw_only=True):
+    """Makes a run one exchange with one of the flow's agents or teams: a follow-up, or the start of a chat."""
+
+    text: str
+    by: str
+    # The step's key in the whole flow's plan, and the ids that lead from its team down to a member.
+    step: str
+    members: list[str] = []
+    # The run and the address of the conversation that it goes on from. Both are empty at the start of a chat.
+    run: str = ""
+    address: str = ""
+    # How many runs its chain has, with this one.
+    number: int = 1
 
 
 class Options(_Record, kw_only=True):
@@ -103,6 +120,9 @@ class Options(_Record, kw_only=True):
     strict: bool = False
     rerun_of: str = ""
     rerun_from: str = ""
+    # The run that this one is a follow-up of.
+    follows: str = ""
+    talk: Talk | None = None
     # HOST:PORT of the Temporal server whose workers run it.
     temporal: str = ""
 
@@ -289,9 +309,54 @@ class PauseWithdrawn(_Event, kw_only=True):
 
 
 class Held(_Event, kw_only=True):
-    """The debugger stopped before this step."""
+    """The debugger stopped before this step, or before the next call that this node makes."""
 
     address: str
+    before: Literal["step", "model call", "tool call"] = "step"
+
+
+class Released(_Event, kw_only=True):
+    """The debugger let the node's next call go ahead."""
+
+    address: str
+
+
+class MessageDelivered(_Event, kw_only=True):
+    """A conversation took a person's message in, just before its model call number `turn`."""
+
+    id: str
+    address: str
+    turn: int
+    text: str
+    by: str
+    # A digest of the conversation up to here. A rerun gives the message again only after the same.
+    after: str
+    # The agent had given its answer, and the message set it to work again.
+    reopens: bool = False
+    # The run that this message was first given in.
+    carried_from: str = ""
+
+
+class Compacted(_Event, kw_only=True):
+    """From its model call number `turn` on, a conversation is sent in a shorter form. The latest one stands."""
+
+    address: str
+    turn: int
+    # A digest of the messages that it shortens, and those before them.
+    after: str
+    window: int
+    # The provider had refused the request as too long.
+    refused: bool = False
+    # Places in the whole conversation, whose system prompt is 0. Before the first, all but what people said gives
+    # way to `summary`; before the second, tool results give way to stubs; before the third, they are cut short.
+    summarized_to: int = 0
+    stubbed_to: int = 0
+    cut_to: int = 0
+    summary: str = ""
+    cut_chars: int = 0
+    # Estimates.
+    tokens_before: int = 0
+    tokens_after: int = 0
 
 
 class _Command(_Event, kw_only=True):
@@ -332,7 +397,20 @@ class VariableEdited(_Command, kw_only=True):
     value: Data = None
 
 
-Command: TypeAlias = Answered | ResumeAsked | CancelAsked | DebuggerCommand | BreakpointSet | VariableEdited
+class MessageSent(_Command, kw_only=True):
+    """A person's message, for the conversation at `address`, or else the next one that `to` fits."""
+
+    id: str
+    text: str
+    to: str = ""
+    address: str = ""
+    # Drop the reply in flight.
+    now: bool = False
+
+
+Command: TypeAlias = (
+    Answered | ResumeAsked | CancelAsked | DebuggerCommand | BreakpointSet | VariableEdited | MessageSent
+)
 Event: TypeAlias = (
     RunCreated
     | RunnerStarted
@@ -350,6 +428,9 @@ Event: TypeAlias = (
     | PauseOpened
     | PauseWithdrawn
     | Held
+    | Released
+    | MessageDelivered
+    | Compacted
     | Command
 )
 

@@ -136,6 +136,8 @@ class RecordedRequest(TypedDict):
     messages: list[ChatMessage]
     # Stands between the system prompt and the other messages.
     history: NotRequired[HistoryLink]
+    # The model's context window in tokens, where it is known.
+    window: NotRequired[int]
     # On a conversation's first call only.
     tools: NotRequired[list[dict[str, Data]]]
     schema: NotRequired[dict[str, Data] | None]

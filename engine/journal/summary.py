@@ -38,6 +38,9 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     started_at: float | None = None
     updated_at: float | None = None
     rerun_of: str | None = None
+    # The run that this one is a follow-up of, and how many runs its chain has up to here.
+    follows: str | None = None
+    exchanges: int = 1
 
     @classmethod
     def of(cls, view: RunView) -> "RunSummary":
@@ -64,6 +67,8 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             started_at=view.created.at,
             updated_at=view.last_event_at,
             rerun_of=view.created.options.rerun_of or None,
+            follows=view.created.options.follows or None,
+            exchanges=talk.number if (talk := view.created.options.talk) else 1,
         )
 
 
