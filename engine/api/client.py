@@ -11,6 +11,7 @@ from flowdeck.engine.api.debugger import Debugger
 from flowdeck.engine.api.history import History
 from flowdeck.engine.api.reviews import Reviews
 from flowdeck.engine.api.runs import Runs
+from flowdeck.engine.api.talk import Talk
 from flowdeck.engine.store.base import Store, open_store
 
 
@@ -39,6 +40,10 @@ class Client:
     @property
     def debugger(self) -> Debugger:
         return Debugger(self)
+
+    @property
+    def talk(self) -> Talk:
+        return Talk(self)
 
     @property
     def history(self) -> History:

@@ -10,11 +10,10 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.run import Run
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import FanOut, Strand
-from flowdeck.engine.flow.flow import AgentFlow, Include
-from flowdeck.engine.flow.plan import plan_of, walk
+from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.owners import walk_planned
 from flowdeck.engine.flow.steps import Loop
 from flowdeck.engine.journal.events import Plan
-from flowdeck.engine.steps.include import inheriting
 from flowdeck.engine.steps.loop import run_item
 
 _TICK_SECONDS = 0.25
@@ -65,17 +64,7 @@ async def run_batch(run: Run, taken: Taken, batch: Batch, setting: Setting) -> N
 
 def _find_loop(flow: AgentFlow, key: str) -> tuple[Loop, AgentFlow, Plan]:
     """The loop with this key in the plan, and the flow that the interpreter would run it under."""
-    owners = {id(flow): flow}
-    for (step, written_in), plan in zip(walk(flow), _planned_steps(plan_of(flow)), strict=True):
-        owner = owners[id(written_in)]
+    for step, owner, plan in walk_planned(flow):
         if isinstance(step, Loop) and plan.key == key:
             return step, owner, plan
-        if isinstance(step, Include):
-            owners[id(step.workflow)] = inheriting(step.workflow, owner)
     raise UsageError(f"Its copy of the flow has no loop {key}.")
-
-
-def _planned_steps(plan: Plan) -> list[Plan]:
-    """In the order of `walk`."""
-    below = (step for child in plan.children for step in (child, *_planned_steps(child)))
-    return [step for step in below if step.kind != "branch"]

@@ -8,6 +8,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import PauseKind, PauseOpened, RunStatus, Usage
 from flowdeck.engine.journal.failures import Failure
+from flowdeck.engine.journal.mailbox import Letter, MessageStatus
 from flowdeck.engine.journal.view import RunView
 
 # What a list says of a run that this version cannot read.
@@ -22,7 +23,7 @@ class Readable(msgspec.Struct, kw_only=True):
             raise KeyError(key)
         return (
             self.to_dict()[key]
-            if key in ("usage", "saved", "reviews", "review", "fields", "failure")
+            if key in ("usage", "saved", "reviews", "messages", "review", "fields", "failure")
             else getattr(self, key)
         )
 
@@ -79,6 +80,22 @@ class OpenReview(Readable, kw_only=True, omit_defaults=True):
         return cls(run=run_id, **{name: getattr(pause, name) for name in cls.__struct_fields__ if name != "run"})
 
 
+class SentMessage(Readable, kw_only=True):
+    id: str
+    # The address of the agent that got it, or else whom it is for.
+    to: str
+    text: str
+    by: str
+    status: MessageStatus
+    # The number of the model call that first read it.
+    turn: int | None = None
+
+    @classmethod
+    def of(cls, letter: Letter) -> "SentMessage":
+        sent, turn = letter.sent, letter.delivered.turn if letter.delivered else None
+        return cls(id=sent.id, to=letter.recipient, text=sent.text, by=sent.by, status=letter.status, turn=turn)
+
+
 class RunResult(Readable, kw_only=True):
     id: str | None = None
     status: RunStatus | UnreadableStatus = "failed"
@@ -93,6 +110,9 @@ class RunResult(Readable, kw_only=True):
     started_at: float | None = None
     updated_at: float | None = None
     rerun_of: str | None = None
+    # The run that this one is a follow-up of.
+    follows: str | None = None
+    messages: list[SentMessage] = []
     # What the calls that a rerun reused had cost.
     saved: UsageTotal = msgspec.field(default_factory=UsageTotal)
     # `error` as data.
@@ -117,5 +137,7 @@ class RunResult(Readable, kw_only=True):
             started_at=view.created.at,
             updated_at=view.last_event_at,
             rerun_of=view.created.options.rerun_of or None,
+            follows=view.created.options.follows or None,
+            messages=list(map(SentMessage.of, view.mailbox)),
             saved=UsageTotal.of(view.root.saved),
         )

@@ -86,7 +86,7 @@ _decode = msgspec.json.Decoder(SavedSummary).decode
 
 def encode_summary(view: RunView) -> bytes:
     saved = SavedSummary(vocabulary=vocabulary_size(), summary=RunSummary.of(view))
-    if saved.summary.status == "completed" and saved.summary.warnings == list(view.warnings):
+    if saved.summary.status == "completed" and not view.mailbox and saved.summary.warnings == list(view.warnings):
         saved.result = msgspec.structs.replace(RunResult.of(view), output=None, variables={})
     return msgspec.json.encode(saved)
 

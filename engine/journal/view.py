@@ -11,6 +11,7 @@ from msgspec import UNSET
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.format_1 import with_failure
+from flowdeck.engine.journal.mailbox import Mailbox
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
 from flowdeck.engine.journal.payloads import (
     ShownState,
@@ -20,7 +21,7 @@ from flowdeck.engine.journal.warning_log import WarningLog
 
 # How long work may wait for a runner to start before the run shows as interrupted.
 _START_GRACE_SECONDS = 15
-_WAKE_NO_RUNNER = (ev.BreakpointSet, ev.VariableEdited)
+_WAKE_NO_RUNNER = (ev.BreakpointSet, ev.VariableEdited, ev.MessageSent)
 
 
 class RunView:
@@ -43,6 +44,11 @@ class RunView:
         self.paused = False
         # While paused: how many more steps may start.
         self.steps_allowed = 0
+        # The steps that were started that way, and whose first model call needs no step of its own.
+        self.stepped_into: set[str] = set()
+        self.mailbox = Mailbox()
+        # By the address of their conversation.
+        self.compactions: dict[str, list[ev.Compacted]] = {}
         self.commands: list[ev.Command] = []
         self.runner: ev.RunnerStarted | None = None
         # None while a runner is at work, or died at it.
@@ -180,6 +186,7 @@ class RunView:
             for pause in self.open_pauses:
                 self._pause_withdrawn(ev.PauseWithdrawn(id=pause.id))
             self.held.clear()
+            self._give_up_messages()
 
     def _node_started(self, event: ev.NodeStarted) -> None:
         if (node := self.nodes.get(event.address)) is None:
@@ -198,11 +205,38 @@ class RunView:
             self._step_taken(node)
 
     def _step_taken(self, node: Node) -> None:
-        if node.address in self.held:
-            self.held.discard(node.address)
-            self._block(node.address, -1)
+        self._let_go(node.address)
         if self.paused and node.plan and node.kind == node.plan.kind != "branch":
             self.steps_allowed = max(0, self.steps_allowed - 1)
+            self.stepped_into.add(node.address)
+
+    def _released(self, event: ev.Released) -> None:
+        self._let_go(event.address)
+        self.steps_allowed = max(0, self.steps_allowed - 1)
+
+    def _let_go(self, address: str) -> None:
+        if address in self.held:
+            self.held.discard(address)
+            self._block(address, -1)
+
+    def _message_sent(self, event: ev.MessageSent) -> None:
+        self.mailbox.add(event)
+        node = self.nodes.get(event.address)
+        if self.stopped and self.stopped.status in ev.FINAL_STATUSES:
+            self._give_up_messages()
+        elif node and node.ended and _is_over(node.ended):
+            self._give_up_messages(event.address)
+
+    def _give_up_messages(self, address: str | None = None) -> None:
+        """The fold itself reports them, since a message may be stored after the runner's last look."""
+        for text in self.mailbox.give_up(address):
+            self.warnings.add(ev.Warned(address="", text=text, at=self.last_event_at))
+
+    def _message_delivered(self, event: ev.MessageDelivered) -> None:
+        self.mailbox.deliver(event)
+
+    def _compacted(self, event: ev.Compacted) -> None:
+        self.compactions.setdefault(event.address, []).append(event)
 
     def _drop_preview(self, parent: Node) -> None:
         """Removes the one copy of its body that a loop shows until its first item."""
@@ -217,6 +251,9 @@ class RunView:
         if event.error:
             event = with_failure(event, node, event.state)
         node.state, node.ended = event.state, event
+        self._let_go(event.address)
+        if self.mailbox and _is_over(event):
+            self._give_up_messages(event.address)
         node.streamed = node.streamed_reasoning = ""
         if event.stored_as or event.variables:
             output = None if event.output is UNSET else event.output
@@ -288,7 +325,8 @@ class RunView:
         pause.withdrawn = True
 
     def _held(self, event: ev.Held) -> None:
-        self.paused = True
+        # Only a breakpoint pauses the run by itself.
+        self.paused |= event.before == "step"
         if event.address not in self.held:
             self.held.add(event.address)
             self._block(event.address, 1)
@@ -307,11 +345,18 @@ class RunView:
             case ev.DebuggerCommand():
                 self.paused = event.action != "continue"
                 self.steps_allowed = self.steps_allowed + 1 if event.action == "step" else 0
+            case ev.MessageSent():
+                self._message_sent(event)
             case ev.BreakpointSet():
                 (self.breakpoints.add if event.enabled else self.breakpoints.discard)(event.plan)
             case ev.VariableEdited():
                 self.edits.append(event)
                 self.history.record({event.name: event.value}, f"edited by {event.by}", event.at)
+
+
+def _is_over(ended: ev.NodeEnded) -> bool:
+    """Says whether the node has ended for good. A failure may still be retried."""
+    return ended.state in ("done", "skipped", "rejected")
 
 
 _FOLDS: dict[type, Callable[[RunView, Any], None]] = {
@@ -330,5 +375,8 @@ _FOLDS: dict[type, Callable[[RunView, Any], None]] = {
     ev.PauseOpened: RunView._pause_opened,
     ev.PauseWithdrawn: RunView._pause_withdrawn,
     ev.Held: RunView._held,
+    ev.Released: RunView._released,
+    ev.MessageDelivered: RunView._message_delivered,
+    ev.Compacted: RunView._compacted,
     **dict.fromkeys(ev.Command.__args__, RunView._command),
 }

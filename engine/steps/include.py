@@ -11,13 +11,10 @@ from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.defaults import starting_values
-from flowdeck.engine.flow.flow import AgentFlow, Include
+from flowdeck.engine.flow.flow import Include
+from flowdeck.engine.flow.owners import inheriting
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.interpreter import run_steps
-
-
-def inheriting(child: AgentFlow, parent: AgentFlow) -> AgentFlow:
-    return child.model_copy(update={"model": child.model or parent.model, "strict": child.strict or parent.strict})
 
 
 @handles(Include)

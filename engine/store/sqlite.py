@@ -162,7 +162,7 @@ class SqliteStore(Store):
             run("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
 
     def _send(self, run_id: str, command: ev.Command) -> bool:
-        command.by = command.by or _user()
+        command.by = command.by or current_user()
         with self._db.transaction(sync=True):
             number, run_format = self._number(run_id), self._format(run_id)
             if isinstance(command, ev.Answered):
@@ -243,7 +243,7 @@ class _SqliteLease:
         os.close(self._lock)
 
 
-def _user() -> str:
+def current_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):
