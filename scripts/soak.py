@@ -1,4 +1,4 @@
-"""Kills real runner processes at random, and checks that each run still ends as it does when left alone.
+"""Kills and suspends real runners at random, and checks that each run still ends as it does when left alone.
 
 `make soak`, or `python -m scripts.soak [KILLS]`.
 """
@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,17 +20,20 @@ from flowdeck.engine import RunResult, get_run, load_flow, resume
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.store.base import Store, home, open_store
-from tests.support.generated import World, answer
+from flowdeck.engine.store.reading import load_view
+from tests.support.generated import COMMAND_TIMEOUT, World, answer
 from tests.support.model_server import ModelServer
 
 # Runners are forked with their imports done, which makes the soak several times quicker.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.support.generated", "flowdeck.engine.models.direct", "jsonschema"])
-_LONGEST_LIFE_EVENTS = 20
+_PROCESSES.set_forkserver_preload(["scripts.soak_preload"])
+_LONGEST_LIFE_EVENTS = 12
+# Each suspension costs a command's whole timeout.
+_SHARE_OF_COMMANDS_SUSPENDED = 0.4
 _FLOW = """\
 from tests.support.generated import FileWorld, generated_flow
 
-flow = generated_flow({seed}, FileWorld(f"{{__file__}}.log", jitter={seed}, slowest=0.03))
+flow = generated_flow({seed}, FileWorld(f"{{__file__}}.log", jitter={seed}, slowest=0.01))
 """
 
 
@@ -38,12 +41,12 @@ class Soak:
     def __init__(self, store: Store, server: ModelServer) -> None:
         self._store, self._server = store, server
         self._chance = random.Random(0)
-        self.kills = self.in_flight = 0
+        self.kills = self.suspensions = self.in_flight = 0
 
     def run(self, seed: int, *, killing: bool) -> RunResult:
         folder = Path(tempfile.mkdtemp(dir=home()))
         (folder / "flow.py").write_text(_FLOW.format(seed=seed))
-        self._server.script(World(jitter=seed, slowest=0.03).reply_to)
+        self._server.script(World(jitter=seed, slowest=0.01).reply_to)
         run_id = create_run(self._store, load_flow(folder / "flow.py"), Launch(folder=folder))
         while True:
             self._resume(run_id, killing)
@@ -59,19 +62,41 @@ class Soak:
         finished = Counter((end.address, end.name) for end in ends if end.error is None)
         return [effect for effect, times in finished.items() if times > 1]
 
+    def repeated_commands(self, run_id: str) -> bool:
+        """Says whether more commands took effect than finished or were cut off with no retry on their own."""
+        view = load_view(self._store, run_id)
+        tries = [tried for node in view.nodes.values() for tried in node.attempts if tried.name == "command"]
+        sent = Path(view.created.folder, "sent")
+        return sent.exists() and len(sent.read_text()) > sum(not tried.superseded for tried in tries)
+
     def _resume(self, run_id: str, killing: bool) -> None:
+        position = max(position for position, _ in self._store.read(run_id, brief=True))
         # Counted in events, since a kill while the runner starts up would prove nothing.
-        kill_after = len(self._events(run_id)) + self._chance.randint(2, _LONGEST_LIFE_EVENTS)
+        life = self._chance.randint(2, _LONGEST_LIFE_EVENTS)
         runner = _PROCESSES.Process(target=resume, args=(run_id,))
         runner.start()
-        while killing and runner.is_alive():
+        while killing and runner.is_alive() and life > 0:
             time.sleep(self._chance.random() * 0.005)
-            if len(self._events(run_id)) >= kill_after:
-                runner.kill()
+            new = dict(self._store.read(run_id, position))
+            position, life = max(new, default=position), life - len(new)
+            has_started = any(isinstance(event, ev.ProcessStarted) for event in new.values())
+            if runner.pid and has_started and self._chance.random() < _SHARE_OF_COMMANDS_SUSPENDED:
+                self._suspend(runner.pid)
+                life = _LONGEST_LIFE_EVENTS
+        if killing:
+            runner.kill()
         runner.join()
         if runner.exitcode not in (0, -signal.SIGKILL):
             sys.exit(f"The runner of {run_id} exited with {runner.exitcode}.")
-        self.kills += not isinstance(self._events(run_id)[-1], ev.RunStopped)
+        new = dict(self._store.read(run_id, position - 1))
+        self.kills += bool(runner.exitcode) and not isinstance(new[max(new)], ev.RunStopped)
+
+    def _suspend(self, pid: int) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+            time.sleep(COMMAND_TIMEOUT + 0.1)
+            os.kill(pid, signal.SIGCONT)
+            self.suspensions += 1
 
     def _events(self, run_id: str) -> list[ev.Event]:
         return [event for _, event in self._store.read(run_id)]
@@ -87,6 +112,8 @@ def soak(wanted: int) -> None:
                 sys.exit(f"Flow {seed} ended differently.\nLeft alone: {calm}\nKilled: {killed}")
             if repeated := trial.repeated_effects(str(killed.id)):
                 sys.exit(f"Flow {seed} repeated effects that had finished: {repeated}")
+            if trial.repeated_commands(str(killed.id)):
+                sys.exit(f"Flow {seed} ran a command again that had finished, and nobody was asked.")
             print(f"flow {seed}: the same result; {trial.kills} kills so far", flush=True)
             if trial.kills >= wanted:
                 break
@@ -94,7 +121,8 @@ def soak(wanted: int) -> None:
         if (integrity := database.execute("PRAGMA integrity_check").fetchall()) != [("ok",)]:
             sys.exit(f"The store is damaged: {integrity}")
     print(
-        f"{trial.kills} kills in {seed} flows, {trial.in_flight} questions about cut-off effects, integrity check ok."
+        f"{trial.kills} kills and {trial.suspensions} suspensions in {seed} flows, "
+        f"{trial.in_flight} questions about cut-off effects, integrity check ok."
     )
 
 

@@ -12,17 +12,18 @@ from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.effects import Effect, Outcome, current_attempts, from_script, perform, reusable_result
+from flowdeck.engine.execution.effects import Effect, Outcome, current_attempts, from_script, perform
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.pauses import Question, ask, recorded_pause
+from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
 from flowdeck.engine.execution.processes import CommandError, end_programs_of, run_command
+from flowdeck.engine.execution.reuse_decision import decide_reuse, dotenv_digest
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.agents import Agent, ToolUse
 from flowdeck.engine.flow.gates import Gate
-from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.journal.events import TIMED_OUT, Answered
 from flowdeck.engine.journal.messages import RecordedCall
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.payloads import (
@@ -104,7 +105,7 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
     frame.begin("tool", detail=ToolDetail(tool=tool.name, arguments=arguments))
     try:
         replay_failure(frame)
-        allowed = await _confirmed(frame, tool, use, arguments)
+        allowed = await _confirmed(frame, tool, use, arguments, place)
         await place.reached()
         result = await perform(frame, _effect(frame, tool, use, allowed), partial(_run, frame, tool, use, allowed))
     except BaseException as ending:
@@ -125,12 +126,15 @@ def _effect(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) 
     request = {"tool": tool.name, "arguments": arguments}
     repeatable = tool.read_only if use.idempotent is None else use.idempotent
     stub = from_script((f"tool {frame.address}", f"tool {tool.name}", tool.name), f"[rehearsal result of {tool.name}]")
-    return Effect(
-        "call", "tool", digest(request), stub, request, repeatable, reusable=not tool.read_only, source=tool.source
-    )
+    effect = Effect("call", "tool", digest(request), stub, request, repeatable, not tool.read_only, tool.source)
+    effect.depends = {**tool.depends, "env": dotenv_digest(frame)} if tool.runs_commands else tool.depends
+    effect.files = tool.files(arguments, frame.run.folder) if tool.files else None
+    return effect
 
 
-async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> dict[str, Data]:
+async def _confirmed(
+    frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], place: Place
+) -> dict[str, Data]:
     """The arguments as a person allowed them."""
     gate = use.confirm or (Gate() if tool.asks_first and not use.waives_confirmation else None)
     if gate is None:
@@ -154,10 +158,12 @@ async def _confirmed(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str
         return arguments
 
     def carries(earlier: Answered) -> bool:
-        return approvals.approved(earlier) and bool(
-            reusable_result(frame, _effect(frame, tool, use, arguments | earlier.values))
-        )
+        decision = decide_reuse(frame, _effect(frame, tool, use, arguments | earlier.values))
+        return approvals.approved(earlier) and (decision.earlier is not None or decision.reason == "put_back")
 
+    if earlier_answer(frame, question):
+        # Whether its result can be reused depends on what the calls before it do to the files.
+        await place.reached()
     answer = await ask(frame, _with_earlier_refusal(frame, question), carries)
     approvals.require_approval(frame, question, answer)
     return arguments | answer.values
@@ -215,7 +221,7 @@ async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data
     except TimeoutError:
         if owner := current_owner.get():
             await end_programs_of(owner)
-        return Outcome(error=f"{tool.label} timed out after {use.timeout:g} s")
+        return Outcome(error=f"{tool.label} timed out after {use.timeout:g} s", fault=TIMED_OUT)
     except ToolError as error:
         return Outcome(error=str(error))
 

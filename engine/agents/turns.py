@@ -26,6 +26,7 @@ from flowdeck.engine.journal.messages import Message, RecordedReply
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Reply
 from flowdeck.engine.models.choice import with_fallbacks
+from flowdeck.engine.models.endpoints import locate
 
 _SETTINGS = {"model", "temperature", "max_tokens", "top_p", "base_url", "options"}
 
@@ -52,6 +53,7 @@ class Turn:
         effect = Effect(call_name(self.number), "model", fingerprint, self._rehearse, source=digest(request.tools))
         self._count_killed_call(effect)
         self.request = request = replace(request, on_dropped=partial(self._record_dropped, effect))
+        effect.depends = {} if frame.run.script else {"address": _address_of(frame, request.llm)}
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:
@@ -194,6 +196,11 @@ class Turn:
             run.warn(f"{self.request.llm.model} failed, so its fallback {model} answered. {remedy}", self.frame.address)
         if ended.usage and ended.usage.unpriced_calls and "usd" in run.view.budget:
             run.warn(f"The usd budget cannot see {model}, whose price is unknown. Give it `prices` under `llm`.")
+
+
+def _address_of(frame: Frame, llm: LLM) -> str:
+    endpoint = locate(llm, frame.run.environment)
+    return digest([endpoint.provider, endpoint.place])
 
 
 def _repair(reply: RecordedReply) -> Message:

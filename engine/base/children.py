@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 if TYPE_CHECKING:
     import psutil
+
+    from flowdeck.engine.base.threads import Call
 
 MARK = "FLOWDECK_STARTED_BY"
 _GRACE_SECONDS = 0.3
@@ -27,6 +29,11 @@ class Owner:
     has_started_any: bool = False
     # A function that was cut off goes on in its thread, and must start nothing more.
     is_cut_off: bool = False
+    # That thread's call, and whether it is the whole function and not one piece of a generator.
+    left_running: "Call | None" = None
+    left_whole_call: bool = False
+    # What a command or a function gave although it was cut off. The next try takes it, and does not act again.
+    late_result: tuple[Any] | None = None
 
     @property
     def mark(self) -> str:

@@ -18,6 +18,10 @@ MAX_FETCH_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10
 MAX_FETCH_SECONDS = 30
 
+# What a rerun looks at: the files of one command or function, and those of the working folder.
+MAX_NAMED_FILES = 500
+MAX_WATCHED_FILES = 2_000
+
 # Flow files.
 MAX_FLOW_FILE_BYTES = 4 * 1024 * 1024
 MAX_YAML_DEPTH = 150

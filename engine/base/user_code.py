@@ -1,5 +1,7 @@
 """Imports a user's Python files."""
 
+import importlib
+import importlib.util
 import inspect
 import os
 import pkgutil
@@ -7,6 +9,7 @@ import sys
 import threading
 import types
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,25 +18,30 @@ from flowdeck.engine.base.ambient import current_variables
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.local_imports import code_files
 
 _importing = threading.RLock()
 # The users' folders that have been put at the end of the import path.
 _folders: set[Path] = set()
 # For each folder: the environment that its modules were last imported under, and the modules that were there before.
 _imported_under: dict[Path, tuple[str, frozenset[str]]] = {}
+# The digest that each helper module's file had when a user's file last imported it.
+_helper_versions: dict[Path, str] = {}
 
 
 def import_file(path: Path) -> types.ModuleType:
-    """Runs the file once for each version of it and of `.env`. Its folder goes on the import path, as for a script."""
+    """Runs the file once for each version of it, its helpers and `.env`. Its folder goes on the import path."""
     try:
-        status = path.stat()
+        path.stat()
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from error
     variables = current_variables()
     identity = variables.identity if isinstance(variables, Environment) else ""
+    versions = code_files(path.resolve())
     with _importing:
+        _forget_edited_helpers({file: version for file, version in versions.items() if file != path.resolve()})
         _forget_other_environment(path.resolve().parent, identity)
-        module, assigned = _import(path.resolve(), status.st_mtime_ns, status.st_size, identity)
+        module, assigned = _import(path.resolve(), tuple(versions.values()), identity)
     if variables is not None:
         # What the file set as it was imported for an earlier run, it sets for this one too.
         os.environ.update(assigned)
@@ -87,6 +95,23 @@ def _import_from(folder: Path) -> None:
     sys.path[:] = [*(entry for entry in sys.path if Path(entry) not in _folders), str(folder), *others]
 
 
+def _forget_edited_helpers(versions: dict[Path, str]) -> None:
+    """Has all of a file's helpers imported anew if one was edited, since the others may hold names from it."""
+    for file in versions:
+        # A .pyc goes by whole seconds, and so misses an edit within the same one.
+        with suppress(OSError):
+            compiled = Path(importlib.util.cache_from_source(str(file)))
+            if compiled.stat().st_mtime_ns <= file.stat().st_mtime_ns:
+                compiled.unlink()
+    if any(_helper_versions.get(file, version) != version for file, version in versions.items()):
+        files = set(map(str, versions))
+        for name, module in list(sys.modules.items()):
+            if getattr(module, "__dict__", {}).get("__file__") in files and name != "__main__":
+                del sys.modules[name]
+        importlib.invalidate_caches()
+    _helper_versions.update(versions)
+
+
 def _forget_other_environment(folder: Path, identity: str) -> None:
     """A module beside the file, such as `config.py`, may have read another run's `.env` as it was imported."""
     last, callers_own = _imported_under.get(folder) or (identity, frozenset(sys.modules))
@@ -101,7 +126,7 @@ def _forget_other_environment(folder: Path, identity: str) -> None:
 
 
 @lru_cache(maxsize=256)
-def _import(path: Path, modified: int, size: int, identity: str) -> tuple[types.ModuleType, dict[str, str]]:
+def _import(path: Path, versions: tuple[str, ...], identity: str) -> tuple[types.ModuleType, dict[str, str]]:
     """Gives the module and the variables that it set. The cache tells imports apart by the other arguments."""
     before = dict(os.environ)
     module = types.ModuleType(f"flowdeck_user_{digest(str(path))[:8]}_{path.stem}")

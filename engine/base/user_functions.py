@@ -3,13 +3,15 @@
 import asyncio
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import as_text, to_data
-from flowdeck.engine.base.threads import in_thread
+from flowdeck.engine.base.opened_files import start_listening
+from flowdeck.engine.base.threads import Call, in_thread
 from flowdeck.engine.base.user_code import source_digest
 
 # Asking `inspect` whether one of these is awaitable or a generator costs more than a quick function does.
@@ -31,9 +33,12 @@ class Function:
     source: str
     # Whether calling it only makes a coroutine or an async generator, and so cannot block.
     is_async: bool
+    # Digests of what else a rerun compares.
+    depends: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, call: Callable[..., Any]) -> "Function":
+        start_listening()
         return cls(call, source_digest(call), inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call))
 
     async def __call__(self, on_piece: Callable[[str], None], /, *arguments: Any, **keywords: Any) -> Any:
@@ -47,7 +52,7 @@ class Function:
 
     async def _result(self, on_piece: Callable[[str], None], call: Callable[[], Any]) -> Any:
         """Makes the call. A generator's pieces go to `on_piece`, and are joined unless it gives an output too."""
-        value = call() if self.is_async else await in_thread(call)
+        value = call() if self.is_async else await _in_users_thread(call)
         if type(value) in _PLAIN:
             return value
         if inspect.isawaitable(value):
@@ -68,10 +73,23 @@ class Function:
         return replace(result, output="".join(pieces)) if result.output is None and pieces else result
 
 
+async def _in_users_thread(call: Callable[[], Any]) -> Any:
+    """Makes the call, unless an earlier try that was cut off has finished it after all."""
+    owner = current_owner.get()
+    if owner and owner.late_result:
+        return owner.late_result[0]
+    return await in_thread(call, partial(_leave_running, is_whole=True))
+
+
+def _leave_running(call: Call, *, is_whole: bool = False) -> None:
+    if owner := current_owner.get():
+        owner.left_running, owner.left_whole_call = call, is_whole
+
+
 async def _next_piece(generator: Any) -> Any:
     if inspect.isasyncgen(generator):
         return await anext(generator, _End())
-    return await in_thread(partial(_advance, generator))
+    return await in_thread(partial(_advance, generator), _leave_running)
 
 
 def _advance(generator: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
@@ -10,20 +10,22 @@ import msgspec
 
 from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.children import Owner
-from flowdeck.engine.base.context import ALL_NAMES
-from flowdeck.engine.base.data import Data, digest, to_data
+from flowdeck.engine.base.data import Data, to_data
+from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.execution.exceptions import Rejected, StepFailed
+from flowdeck.engine.base.opened_files import on_open
+from flowdeck.engine.execution import overrunning, repeating
+from flowdeck.engine.execution.file_watch import FileWatch, ready_files
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.hidden_keys import hide_in_result, masked_request, warn_if_masked
-from flowdeck.engine.execution.pauses import Question, ask
-from flowdeck.engine.execution.processes import end_leftovers, end_orphan, end_programs_of
+from flowdeck.engine.execution.processes import end_orphan, end_programs_of
+from flowdeck.engine.execution.reuse_decision import changed_variable, decide_reuse, dotenv_digest
 from flowdeck.engine.execution.scripted import Script, ScriptedError, read_result
+from flowdeck.engine.execution.strands import clocks_stopped
+from flowdeck.engine.execution.unrecorded import with_dependencies
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.failures import CODE_OF_EFFECT
 from flowdeck.engine.journal.nodes import Attempt
-
-_UNSET_VARIABLE = "unset"
 
 
 @dataclass(slots=True)
@@ -45,6 +47,9 @@ class Effect:
     admission: Callable[[], AbstractAsyncContextManager[None]] | None = None
     # A limit on its result, in place of the one for an output.
     most_bytes: int | None = None
+    # Digests of what else only a rerun compares. `EffectEnded.depends` lists the keys.
+    depends: Mapping[str, str] = field(default_factory=dict)
+    files: FileUse | None = None
 
 
 @dataclass(slots=True)
@@ -56,6 +61,9 @@ class Outcome:
     reads: dict[str, str] = field(default_factory=dict)
     script_entry: str = ""
     stderr: str = ""
+    # The gate fills these in, from what it saw the action do.
+    depends: dict[str, str] = field(default_factory=dict)
+    changes: dict[str, ev.FileChange] = field(default_factory=dict)
 
 
 Action = Callable[[], Awaitable[Outcome]]
@@ -74,6 +82,8 @@ async def attempt(frame: Frame, effect: Effect, action: Action, *, after_failure
     """One try at the effect. With `after_failure`, a recorded failure is tried again instead of returned."""
     ended = await _replay_or_execute(frame, effect, action, after_failure)
     frame.scope.depend_on(ended.at)
+    if ended.reused_from and effect.files:
+        frame.run.files.keep_content(effect.files)
     return ended
 
 
@@ -85,20 +95,38 @@ async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after
     if effect.kind == "model" and (reply := _reworded_reply(frame, effect)):
         return reply
     if frame.node.process:
-        await end_orphan(frame.node.process)
+        with clocks_stopped(frame.strand):
+            await end_orphan(frame.node.process)
     frame.run.fail_if_strict()
+    cut_off = await overrunning.earlier_try(frame, effect.fingerprint, wait=False) if frame.node.attempts else None
+    if cut_off and cut_off.owner.late_result:
+        return await _execute(frame, effect, action, cut_off)
     if not effect.repeatable and (before := _may_have_acted(frame, effect)):
-        await _ask_before_repeating(frame, effect, len(frame.node.attempts), cut_off=not before.ended)
-    elif earlier := reusable_result(frame, effect):
-        return _reuse(frame, effect, earlier)
-    elif not last and not effect.repeatable:
-        await _ask_if_cut_off_earlier(frame, effect)
+        await repeating.ask_before_repeating(frame, effect, len(frame.node.attempts), cut_off=not before.ended)
+    elif frame.run.earlier and (reused := await _from_earlier_run(frame, effect, is_first_try=not last)):
+        return reused
     for guard in frame.guards + (frame.scope.guards if _acts_on_the_world(effect) else ()):
         await guard(frame)
     if effect.admission is None:
-        return await _execute(frame, effect, action)
+        cut_off = await overrunning.earlier_try(frame, effect.fingerprint, wait=True) if overrunning.TRIES else None
+        return await _execute(frame, effect, action, cut_off)
     async with effect.admission():
         return await _execute(frame, effect, action)
+
+
+async def _from_earlier_run(frame: Frame, effect: Effect, *, is_first_try: bool) -> ev.EffectEnded | None:
+    """Carries out a rerun's decision. None: the effect is to run."""
+    assert frame.run.earlier
+    decision = decide_reuse(frame, effect)
+    if decision.earlier is None:
+        if decision.action == "ask" and is_first_try:
+            await repeating.ask_about_earlier_cut_off(frame, effect)
+        return None
+    origin = frame.run.earlier.use(decision.earlier)
+    message = repeating.stale_message(frame, decision)
+    if message and not await repeating.keeps_earlier_result(frame, effect, message):
+        return None
+    return _reuse(frame, effect, decision.earlier, origin)
 
 
 def from_script(script_keys: tuple[str, ...], default: Data, *, as_function: bool = False) -> Stub:
@@ -132,23 +160,6 @@ def current_attempts(frame: Frame, effect: Effect) -> list[Attempt]:
     ]
 
 
-def reusable_result(frame: Frame, effect: Effect) -> ev.EffectEnded | None:
-    if frame.run.earlier is None or frame.scope.fresh or not frame.cache or not effect.reusable:
-        return None
-    return frame.run.earlier.find(
-        frame.address,
-        effect.name,
-        effect.fingerprint,
-        lambda ended: ended.source == effect.source and _same_reads(frame, ended),
-    )
-
-
-def variable_digest(frame: Frame, name: str) -> str:
-    if name == ALL_NAMES:
-        return digest(sorted(frame.scope))
-    return frame.run.digest_of(frame.scope[name]) if name in frame.scope else _UNSET_VARIABLE
-
-
 def _reworded_reply(frame: Frame, effect: Effect) -> ev.EffectEnded | None:
     """Finds the reply to this call as an earlier version of Flowdeck worded it."""
     last = frame.node.latest_attempt(effect.name)
@@ -157,7 +168,7 @@ def _reworded_reply(frame: Frame, effect: Effect) -> ev.EffectEnded | None:
 
 
 def _same_reads(frame: Frame, ended: ev.EffectEnded) -> bool:
-    return not ended.reads or all(variable_digest(frame, name) == seen for name, seen in ended.reads.items())
+    return not ended.reads or changed_variable(frame, ended) is None
 
 
 def _may_have_acted(frame: Frame, effect: Effect) -> Attempt | None:
@@ -167,20 +178,22 @@ def _may_have_acted(frame: Frame, effect: Effect) -> Attempt | None:
 
 
 def _acts_on_the_world(effect: Effect) -> bool:
-    return effect.kind in ("shell", "function", "tool") and effect.reusable
+    return effect.kind in ("shell", "function", "tool", "write") and effect.reusable
 
 
-def _reuse(frame: Frame, effect: Effect, earlier: ev.EffectEnded) -> ev.EffectEnded:
-    assert frame.run.earlier
+def _reuse(frame: Frame, effect: Effect, earlier: ev.EffectEnded, origin: str) -> ev.EffectEnded:
     warn_if_masked(frame, earlier.result)
     if frame.run.script:
         frame.run.script.spent.add(earlier.script_entry)
     if effect.request is not None:
         _record_start(frame, effect)
     ended = msgspec.structs.replace(
-        earlier, at=time.time(), address=frame.address, name=effect.name, reused_from=frame.run.earlier.use(earlier)
+        earlier, at=time.time(), address=frame.address, name=effect.name, reused_from=origin
     )
+    if earlier.depends is None:
+        ended = with_dependencies(frame, effect, earlier, ended)
     frame.run.emit(ended)
+    frame.run.files.add(ended)
     return ended
 
 
@@ -193,14 +206,19 @@ def _record_start(frame: Frame, effect: Effect) -> None:
     )
 
 
-async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnded:
+async def _execute(
+    frame: Frame, effect: Effect, action: Action, cut_off: overrunning.CutOff | None = None
+) -> ev.EffectEnded:
+    """Acts, and records the outcome. Where the try that was `cut_off` finished after all, that is the outcome."""
     run = frame.run
+    if run.earlier and effect.kind != "model":
+        ready_files(frame, effect.files)
     if effect.request is not None or not effect.repeatable:
         _record_start(frame, effect)
     if not effect.repeatable:
         run.journal.commit(sync=True)
     try:
-        outcome = await (effect.stub(run.script) if run.script else _act(frame, effect, action))
+        outcome = await (effect.stub(run.script) if run.script else _act(frame, effect, action, cut_off))
     finally:
         run.journal.end_stream(frame.address)
     result, error = storable(outcome, effect.most_bytes)
@@ -216,9 +234,13 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
         stderr=outcome.stderr,
         reads=outcome.reads,
         source=effect.source,
+        depends={**effect.depends, **outcome.depends},
+        changes=outcome.changes,
         script_entry=outcome.script_entry,
     )
     run.emit(ended)
+    if ended.changes:
+        run.files.add(ended)
     if frame.strand.parent:
         await run.journal.commit_together()
     else:
@@ -226,21 +248,43 @@ async def _execute(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnd
     return ended
 
 
-async def _act(frame: Frame, effect: Effect, action: Action) -> Outcome:
+async def _act(frame: Frame, effect: Effect, action: Action, cut_off: overrunning.CutOff | None) -> Outcome:
     """Carries out the action. The programs that it starts are marked as its own, and end if it is cut off."""
     if effect.kind == "model":
         return await action()
     if effect.request and _acts_on_the_world(effect) and (why := masked_request(frame, effect.kind, effect.request)):
         return Outcome(error=why)
     owner = Owner(frame.run.view.id, frame.address)
-    token = current_owner.set(owner)
+    if cut_off and cut_off.owner.late_result:
+        owner.late_result, watch = cut_off.owner.late_result, cut_off.watch
+    else:
+        watch = _watch_for(frame, effect)
+    owner_token = current_owner.set(owner)
+    open_token = on_open.set(watch.opened if effect.reusable and not effect.files else None)
     try:
-        return await action()
+        outcome = await action()
     except asyncio.CancelledError:
+        overrunning.remember(owner, effect.fingerprint, watch)
         await end_programs_of(owner)
         raise
     finally:
-        current_owner.reset(token)
+        on_open.reset(open_token)
+        current_owner.reset(owner_token)
+    if outcome.fault == ev.TIMED_OUT:
+        await end_programs_of(owner)
+    outcome.depends, outcome.changes = watch.finish()
+    if owner.has_started_any and not effect.files:
+        outcome.depends[ev.PROGRAMS] = dotenv_digest(frame)
+    return outcome
+
+
+def _watch_for(frame: Frame, effect: Effect) -> FileWatch:
+    run = frame.run
+    watch = FileWatch(run.files, effect.files)
+    may_matter = run.earlier and run.earlier.has_actions_left and not frame.scope.fresh
+    if may_matter and effect.reusable and not run.files.changed_before(frame.node):
+        watch.scan_folder()
+    return watch
 
 
 def storable(outcome: Outcome, most_bytes: int | None = None) -> tuple[Data, str | None]:
@@ -253,36 +297,3 @@ def storable(outcome: Outcome, most_bytes: int | None = None) -> tuple[Data, str
     if (size := len(msgspec.json.encode(result))) > most_bytes:
         return None, f"its result is {size >> 20} MB, and the limit for one output is {most_bytes >> 20} MB"
     return result, to_data(outcome.error)
-
-
-async def _ask_if_cut_off_earlier(frame: Frame, effect: Effect) -> None:
-    """A rerun must not repeat unasked what a resume would have asked about."""
-    if frame.run.earlier and (found := frame.run.earlier.cut_off(effect.fingerprint)):
-        view, _ = found
-        if not view.runner_alive:
-            await end_leftovers(view)
-        await _ask_before_repeating(frame, effect, 0, cut_off=True)
-
-
-async def _ask_before_repeating(frame: Frame, effect: Effect, number: int, *, cut_off: bool) -> None:
-    if cut_off:
-        happened, why = "it was cut off", "This had started and was cut off, so it may or may not have taken effect."
-    else:
-        happened, why = "it had already run", "This has already run, but what it is given has changed since."
-    question = Question(
-        name=f"in-flight-{number}",
-        kind="in_flight",
-        message=f"{why} Run it again?",
-        content=effect.request,
-        choices=["retry", "skip", "abort"],
-        on_reject="abort",
-    )
-    answer = await ask(frame, question)
-    choice = answer.values["choice"][0] if answer.action == "approve" else "abort"
-    if choice == "abort":
-        raise frame.end_run("cancelled", f"aborted by {answer.by} after {happened}", "aborted")
-    if choice == "skip":
-        reason = f"{happened}, and {answer.by} chose not to run it again"
-        if effect.kind == "tool":
-            raise StepFailed(reason, frame.failure(reason, "rejected"))
-        raise Rejected(frame.address, reason)

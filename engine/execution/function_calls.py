@@ -1,17 +1,21 @@
 """Calls a user's function as an effect."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from flowdeck.engine.base.context import StepResult, WorkflowContext
+from flowdeck.engine.base.ambient import current_owner
+from flowdeck.engine.base.code_dependencies import code_dependencies
+from flowdeck.engine.base.context import ALL_NAMES, StepResult, WorkflowContext
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error, load_function
 from flowdeck.engine.base.user_functions import Function
-from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, from_script, perform, variable_digest
+from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, from_script, perform
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.reuse_decision import variable_digest
 from flowdeck.engine.flow.base import code_name
 from flowdeck.engine.journal.payloads import FunctionResult
 
@@ -53,14 +57,16 @@ async def call_function(
                 outcome.result["streamed"] = True
         except (Exception, SystemExit) as error:
             outcome = Outcome(error=describe_error(error))
-        outcome.reads = {read: variable_digest(frame, read) for read in sorted(context.variables.read)}
+        # What a try that finished late had read is not known, so it may have been anything.
+        is_late = (owner := current_owner.get()) and owner.late_result
+        read = [ALL_NAMES, *scope] if is_late else context.variables.read
+        outcome.reads = {name: variable_digest(frame, name) for name in sorted(read)}
         return outcome
 
     fingerprint = digest([label, run.digest_of(scope.input), run.digest_of(scope.previous), notes])
     rehearse = also_in_rehearsal(action) if function else from_script(script_keys, stub, as_function=True)
-    effect = Effect(
-        name, "function", fingerprint, rehearse, repeatable=repeatable, source=function.source if function else ""
-    )
+    source, depends = (function.source, function.depends) if function else ("", {})
+    effect = Effect(name, "function", fingerprint, rehearse, repeatable=repeatable, source=source, depends=depends)
     result: FunctionResult = await perform(frame, effect, action)
     return result
 
@@ -80,5 +86,7 @@ async def _load(frame: Frame, code: Any) -> Function:
             call = await in_thread(partial(load_function, code, frame.flow_folder)) if isinstance(code, str) else code
         except UsageError as error:
             raise frame.fail(str(error), "function") from error
-        frame.run.functions[key] = Function.of(call)
+        named = frame.flow_folder / code.rpartition(":")[0] if isinstance(code, str) else None
+        depends = code_dependencies(call, frame.flow_folder, named)
+        frame.run.functions[key] = replace(Function.of(call), depends=depends)
     return frame.run.functions[key]

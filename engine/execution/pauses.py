@@ -79,7 +79,7 @@ def recorded_pause(frame: Frame, question: Question) -> Pause | None:
 def earlier_answer(frame: Frame, question: Question) -> ev.Answered | None:
     if frame.run.earlier is None or frame.scope.fresh:
         return None
-    return frame.run.earlier.answer(frame.address, question.name, question.fingerprint)
+    return frame.run.earlier.answers.take(frame.node, question.name, question.fingerprint)
 
 
 def _pause_id(frame: Frame, question: Question) -> str:

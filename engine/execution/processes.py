@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.children import Owner, end_marked
 from flowdeck.engine.base.command_result import CommandResult
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
@@ -19,6 +20,7 @@ from flowdeck.engine.journal.events import ProcessStarted
 from flowdeck.engine.journal.view import RunView
 
 _GRACE_SECONDS = 0.3
+_LAST_LOOK_SECONDS = 0.05
 
 
 class CommandError(Exception):
@@ -30,6 +32,11 @@ async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -
     import psutil  # noqa: F401
 
     journal = frame.run.journal
+    # A tool may run several commands, so one of them does not stand for the whole effect.
+    owner = None if frame.node.kind == "tool" else current_owner.get()
+    if owner and owner.late_result:
+        finished: CommandResult = owner.late_result[0]
+        return finished
     try:
         process = await asyncio.create_subprocess_exec(
             *argv,
@@ -51,12 +58,29 @@ async def run_command(frame: Frame, argv: list[str], stdin: str | None = None) -
         if process.stdin and stdin is not None:
             process.stdin.write(stdin.encode())
             process.stdin.close()
-        stdout, stderr = await readers
+        stdout, stderr = await asyncio.shield(readers)
         return CommandResult(await process.wait(), stdout, stderr)
-    except BaseException:
-        readers.cancel()
-        await _end_group(process.pid, lambda: process.returncode is not None)
+    except BaseException as ending:
+        try:
+            if owner and isinstance(ending, asyncio.CancelledError):
+                owner.late_result = await _result_if_finished(process, readers)
+        finally:
+            readers.cancel()
+            readers.add_done_callback(lambda done: done.cancelled() or done.exception())
+            await _end_group(process.pid, lambda: process.returncode is not None)
         raise
+
+
+async def _result_if_finished(
+    process: asyncio.subprocess.Process, readers: "asyncio.Future[tuple[str, str]]"
+) -> tuple[CommandResult] | None:
+    """A command may have ended before its timeout while the runner was not looking."""
+    with suppress(TimeoutError, CommandError):
+        async with asyncio.timeout(_LAST_LOOK_SECONDS):
+            stdout, stderr = await asyncio.shield(readers)
+            if await process.wait() == 0:
+                return (CommandResult(0, stdout, stderr),)
+    return None
 
 
 def _describe(address: str, pid: int) -> ProcessStarted:

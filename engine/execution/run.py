@@ -12,6 +12,7 @@ from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.execution.budget import Ledger
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.reuse import EarlierRuns
+from flowdeck.engine.execution.run_files import RunFiles
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
 from flowdeck.engine.execution.throttle import Throttle
@@ -48,6 +49,7 @@ class Run:
         self.throttle = Throttle(flow.requests_per_minute, self.view, environment)
         self.ledger = Ledger(self.view)
         self.earlier = EarlierRuns(journal) if self.options.rerun_of else None
+        self.files = RunFiles(self.view, self.earlier.views if self.earlier else ())
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.
         self.waiting: dict[str, list[Wakeup]] = {}
         self.held: dict[str, Wakeup] = {}

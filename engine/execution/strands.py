@@ -2,10 +2,12 @@
 waiting branch, stops a step's clock, and tells the runner that it may leave."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded
+
+_OVERSLEPT_SECONDS = 0.05
 
 
 class Strand:
@@ -59,34 +61,66 @@ class Clock(Strand):
     """A strand with a time limit, which stands still while the strand waits for a person."""
 
     def __init__(self, parent: Strand, timeout: asyncio.Timeout, seconds: float) -> None:
-        super().__init__(parent, self._changed)
+        super().__init__(parent, self.set_going)
         self._timeout, self._seconds, self._left = timeout, seconds, seconds
-        self._now = asyncio.get_running_loop().time
-        self.is_over = False
+        self._loop = asyncio.get_running_loop()
+        self._alarm: asyncio.TimerHandle | None = None
+        self._has_overslept = self._is_over = False
+        self.set_going(True)
 
     def restart(self) -> None:
         """Gives it all of its time again."""
+        self.set_going(False)
         self._left = self._seconds
-        if self.moving > 0:
-            self._changed(True)
+        self.set_going(self.moving > 0)
 
-    def _changed(self, moving: bool) -> None:
-        if self.is_over or self._timeout.expired():
-            return
-        if not moving and (deadline := self._timeout.when()) is not None:
-            self._left = deadline - self._now()
-        self._timeout.reschedule(self._now() + self._left if moving else None)
+    def stop(self) -> None:
+        self.set_going(False)
+        self._is_over = True
+
+    def set_going(self, moving: bool) -> None:
+        if self._alarm:
+            self._left = self._alarm.when() - self._loop.time()
+            self._alarm.cancel()
+        self._alarm = self._loop.call_later(self._left, self._ring) if moving and not self._is_over else None
+
+    def _ring(self) -> None:
+        self.set_going(False)
+        late = -self._left
+        if late > _OVERSLEPT_SECONDS and not self._has_overslept:
+            # The runner was suspended, and has yet to see what finished meanwhile. It gets that time back, once.
+            self._has_overslept, self._left = True, min(late, self._seconds)
+            self.set_going(True)
+        else:
+            self._is_over = True
+            self._timeout.reschedule(self._loop.time())
 
 
 @asynccontextmanager
 async def time_limit(strand: Strand, seconds: float) -> AsyncIterator[Clock]:
     """Like `asyncio.timeout`, but waits for a person, by the strand that it yields, do not count."""
-    async with asyncio.timeout(seconds) as timeout:
+    async with asyncio.timeout(None) as timeout:
         clock = Clock(strand, timeout, seconds)
         try:
             yield clock
         finally:
-            clock.is_over = True
+            clock.stop()
+
+
+@contextmanager
+def clocks_stopped(strand: Strand | None) -> Iterator[None]:
+    """Keeps the engine's own tidying up from counting against the timeouts around it."""
+    clocks = []
+    while strand:
+        clocks += [strand] if isinstance(strand, Clock) else []
+        strand = strand.parent
+    for clock in clocks:
+        clock.set_going(False)
+    try:
+        yield
+    finally:
+        for clock in clocks:
+            clock.set_going(clock.moving > 0)
 
 
 Job = Callable[[int, Strand], Awaitable[None]]

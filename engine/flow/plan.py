@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.data import digest, shorten
 from flowdeck.engine.flow.agents import LLM, Agent, Team
 from flowdeck.engine.flow.flow import AgentFlow, Include
 from flowdeck.engine.flow.kinds import kind_of
@@ -76,7 +76,10 @@ def _plan_step(step: BaseStep, name: str, parent: str, labels: dict[str, Label])
         children = _plan_steps(branches[""], key, labels)
     kind = kind_of(step)
     labels[kind.name] = kind.label
-    return Plan(key=key, name=name, kind=kind.name, about=shorten(kind.about(step)), children=children)
+    whole = kind.about(step)
+    about = shorten(whole)
+    about_digest = "" if about == whole else digest(ascii(whole))
+    return Plan(key=key, name=name, kind=kind.name, about=about, about_digest=about_digest, children=children)
 
 
 def _plan_branch(steps: list[BaseStep], name: str, parent: str, labels: dict[str, Label]) -> Plan:

@@ -24,6 +24,10 @@ EffectKind: TypeAlias = Literal["model", "tool", "function", "shell", "read", "w
 PauseKind: TypeAlias = Literal["review", "confirm", "ask", "choose", "error", "in_flight"]
 
 FINAL_STATUSES = ("completed", "cancelled")
+# The `fault` of a tool call that its timeout stopped.
+TIMED_OUT = "timed_out"
+# Among a function's `depends`: it started programs, and so depends on all that a command does.
+PROGRAMS = "programs"
 
 
 def join_address(parent: str, name: str) -> str:
@@ -77,6 +81,8 @@ class Plan(_Record, kw_only=True):
     name: str
     kind: str
     about: str = ""
+    # Where `about` is cut short or tidied: a digest of the whole text.
+    about_digest: str = ""
     children: list["Plan"] = []
     # For an agent or team step: its own id, and then those of its members at any depth.
     speakers: list[str] = []
@@ -262,6 +268,17 @@ class Streamed(_Event, kw_only=True):
     reasoning: str = ""
 
 
+class FileChange(_Record, kw_only=True):
+    """Digests of a file before and after an effect. An empty one stands for no file."""
+
+    before: str = ""
+    after: str = ""
+    # When it was first made, which a rerun that reuses it keeps.
+    at: float
+    # "write": by a built-in write. "append": it only grew at its end, as a log does.
+    how: Literal["write", "append", "other"] = "other"
+
+
 class EffectEnded(_Event, kw_only=True):
     address: str
     name: str
@@ -276,6 +293,10 @@ class EffectEnded(_Event, kw_only=True):
     # For a function: digests of the variables that it read, and of its file.
     reads: dict[str, str] = {}
     source: str = ""
+    # Digests of what else a rerun compares: "file:PATH", "code:PATH", "env", "captured", "programs", "address" and
+    # "server". "made:PATH" marks a file that dated from the run itself. None in a record of the first release.
+    depends: dict[str, str] | None = None
+    changes: dict[str, FileChange] = {}
     # In a rehearsal: which entry of the script it spent.
     script_entry: str = field(default="", name="cue")
     # In a rerun: the effect that this one was copied from, as RUN:ADDRESS.

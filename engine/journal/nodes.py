@@ -39,6 +39,8 @@ class Attempt:
     ended: EffectEnded | None = None
     # Its failure, or its having been cut off, no longer stands.
     superseded: bool = False
+    # It was cut off, and the run has been resumed since. No later retry passes over the question.
+    needs_answer: bool = False
     # For a model call with history: the call whose record holds that history.
     earlier: "Attempt | None" = None
 
@@ -190,17 +192,21 @@ class Node:
             child.add(step.name, step.kind, step.about, step, index)
         return child
 
-    def reset_for_retry(self) -> None:
-        """Lets the failures that ended this node be tried again. Those that were handled still stand."""
+    def reset_for_retry(self, *, with_leave: bool) -> None:
+        """Lets the failures that ended this node be tried again. Those that were handled still stand.
+
+        What a timeout cut off stays a question for a person, unless this is a step's own retry, made `with_leave`.
+        """
         self.generation += 1
         self.failed_attempt = None
         for attempt in self.attempts:
+            attempt.needs_answer |= attempt.ended is None and not with_leave
             has_failed = attempt.ended is not None and attempt.ended.error is not None
             # A command that was cut off from outside is still a question for a person.
-            was_stopped_here = attempt.ended is None and self.state != "cancelled"
+            was_stopped_here = attempt.ended is None and not attempt.needs_answer and self.state != "cancelled"
             if has_failed or was_stopped_here:
                 attempt.superseded = True
         for child in self.children:
             if child.ended and child.state in ("failed", "cancelled", "limit") and not child.ended.handled:
-                child.reset_for_retry()
+                child.reset_for_retry(with_leave=with_leave)
                 child.state, child.ended, child.retries_used = "pending", None, 0

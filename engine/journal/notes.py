@@ -72,6 +72,18 @@ class Carried(TypedDict):
     run: str
 
 
+class CutOff(TypedDict):
+    """The effect that an earlier run left unfinished, and that a rerun has asked about."""
+
+    fingerprint: str
+
+
+class PutBack(TypedDict):
+    """The files that a rerun gave the content that they had at this point of the earlier run."""
+
+    files: list[str]
+
+
 class BoardTask(TypedDict):
     id: str
     title: str
@@ -108,11 +120,13 @@ SIZE = Topic[Size]("size")
 LIST = Topic[Nothing]("list")
 BOARD = Topic[Board]("board")
 WAIT = Topic[Wait]("wait")
+CUT_OFF = Topic[CutOff]("cut_off")
+PUT_BACK = Topic[PutBack]("put_back")
 # On the run itself: its `Pins`, as plain data, once they have changed.
 PINS = Topic[dict[str, Data]]("environment")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, PINS))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, CUT_OFF, PUT_BACK, PINS))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

@@ -4,9 +4,9 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.fields import FormField
-from flowdeck.engine.journal.events import PauseKind, PauseOpened, RunStatus, Usage
+from flowdeck.engine.journal.events import EffectStarted, PauseKind, PauseOpened, RunStatus, Usage
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.mailbox import Letter, MessageStatus
 from flowdeck.engine.journal.view import RunView
@@ -23,7 +23,7 @@ class Readable(msgspec.Struct, kw_only=True):
             raise KeyError(key)
         return (
             self.to_dict()[key]
-            if key in ("usage", "saved", "reviews", "messages", "review", "fields", "failure")
+            if key in ("usage", "saved", "reused", "reviews", "messages", "review", "fields", "failure")
             else getattr(self, key)
         )
 
@@ -96,6 +96,21 @@ class SentMessage(Readable, kw_only=True):
         return cls(id=sent.id, to=letter.recipient, text=sent.text, by=sent.by, status=letter.status, turn=turn)
 
 
+class ReusedAction(Readable, kw_only=True):
+    """A command or a tool call that a rerun did not carry out again."""
+
+    address: str
+    kind: str
+    # The command, or the tool with its arguments, on one line.
+    what: str
+
+    @classmethod
+    def of(cls, started: EffectStarted) -> "ReusedAction":
+        request = started.request
+        what = f"{request['tool']} {as_text(request['arguments'])}" if started.kind == "tool" else request
+        return cls(address=started.address, kind=started.kind, what=shorten(what, 200))
+
+
 class RunResult(Readable, kw_only=True):
     id: str | None = None
     status: RunStatus | UnreadableStatus = "failed"
@@ -115,6 +130,7 @@ class RunResult(Readable, kw_only=True):
     messages: list[SentMessage] = []
     # What the calls that a rerun reused had cost.
     saved: UsageTotal = msgspec.field(default_factory=UsageTotal)
+    reused: list[ReusedAction] = []
     # `error` as data.
     failure: Failure | None = None
 
@@ -140,4 +156,5 @@ class RunResult(Readable, kw_only=True):
             follows=view.created.options.follows or None,
             messages=list(map(SentMessage.of, view.mailbox)),
             saved=UsageTotal.of(view.root.saved),
+            reused=list(map(ReusedAction.of, view.reused_actions())),
         )

@@ -112,6 +112,12 @@ class RunView:
     def open_pauses(self) -> list[ev.PauseOpened]:
         return [pause.opened for pause in self.pauses.values() if pause.is_open]
 
+    def reused_actions(self) -> list[ev.EffectStarted]:
+        """Lists the commands and tool calls that a rerun did not carry out, since it took their earlier results."""
+        nodes = self.root.walk() if self.created.options.rerun_of else ()
+        reused = (tried.started for node in nodes for tried in node.attempts if tried.ended and tried.ended.reused_from)
+        return [started for started in reused if started and started.kind in ("shell", "tool")]
+
     def state_of(self, node: Node) -> ShownState:
         if node.address in self.held:
             return "paused"
@@ -265,7 +271,7 @@ class RunView:
 
     def _retried(self, event: ev.Retried) -> None:
         node = self._node(event.address)
-        node.reset_for_retry()
+        node.reset_for_retry(with_leave=node is not self.root)
         node.retries += (event,)
         node.retries_used = 0 if event.by_person else node.retries_used + 1
 

@@ -11,6 +11,7 @@ from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, Stor
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
+from flowdeck.engine.execution.file_watch import settle_files
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.processes import end_leftovers
 from flowdeck.engine.execution.run import Run
@@ -139,7 +140,12 @@ class _Supervisor:
     async def _interpret(self, frame: Frame) -> None:
         if not self._run.script:
             await require_tools(self._run, frame.flow)
-        await run_steps(frame.flow.steps, frame)
+        try:
+            await run_steps(frame.flow.steps, frame)
+        except RunEnded as ending:
+            if ending.status != "completed":
+                raise
+        settle_files(frame)
 
     async def _tick(self) -> bool:
         """False once this runner's part is over."""

@@ -43,6 +43,7 @@ class Launch:
     options: ev.Options = field(default_factory=ev.Options)
     folder: Path = field(default_factory=Path.cwd)
     clock: dict[str, str] = field(default_factory=lambda: _read_clock())
+    warnings: list[str] = field(default_factory=list)
 
 
 def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
@@ -58,7 +59,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     llms, later = filled_at_launch(llms_of(flow, options), flow, values)
     # A worker has keys of its own, and checks them itself.
     key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
-    warnings = [str(problem) for problem in report.problems]
+    warnings = [*launch.warnings, *map(str, report.problems)]
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
     warnings += _single_braces(flow, report, given)
     if report.uses_input and run_input is None and not _gives_the_topic(flow, given):
@@ -96,21 +97,33 @@ def create_rerun(
 ) -> tuple[str, AgentFlow]:
     """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
     store.require_readable(run_id)
-    earlier = store.created(run_id)
+    view = load_view(store, run_id)
+    if view.status == "running":
+        raise UsageError(
+            f"The run {run_id} is still going, and a rerun would repeat what it has yet to do. "
+            f"Wait for it, or end it first: flowdeck cancel {run_id}"
+        )
+    earlier = view.created
     with before_a_run_in(Path(earlier.folder)):
         flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
     if from_step and not has_step(plan_of(flow), from_step):
         names = ", ".join(step.name for step in plan_of(flow).children)
         raise UsageError(f"The flow has no step {from_step!r}. Its steps are: {names}.")
-    if (item := _NUMBERED.match(from_step)) and item[0] not in load_view(store, run_id).nodes:
+    if (item := _NUMBERED.match(from_step)) and item[0] not in view.nodes:
         raise UsageError(f"The run had no item or round {item[0]!r}. `flowdeck show {run_id}` lists those that it had.")
     if earlier.options.rerun_from and not from_step:
-        from_step = unmet_from(load_view(store, run_id))
+        from_step = unmet_from(view)
     options = msgspec.structs.replace(earlier.options, rerun_of=run_id, rerun_from=from_step)
     given = earlier.given_variables | (variables or {})
     given_input = given.pop("input", earlier.given_input)
     given_input, given = given_again(earlier, [given_input, given])
-    return create_run(store, flow, Launch(given_input, given, options, Path(earlier.folder), earlier.clock)), flow
+    launch = Launch(given_input, given, options, Path(earlier.folder), earlier.clock)
+    if view.open_pauses:
+        launch.warnings.append(
+            f"The reviews of the earlier run are still open, and answering one lets that run go on too. "
+            f"To close them: flowdeck cancel {run_id}"
+        )
+    return create_run(store, flow, launch), flow
 
 
 def _require_runnable(report: Report, options: ev.Options) -> None:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
-from flowdeck.engine.execution import approvals
+from flowdeck.engine.execution import approvals, overrunning
 from flowdeck.engine.execution.debugger import pass_debugger
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending, replay_failure
@@ -100,6 +100,8 @@ async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult
                     raise
                 failed = AttemptFailed(address=frame.address, error=str(failure), failure=failure.failure)
             frame.scope = Scope(outer)
+        if node.retries_used < step.max_retries and not await overrunning.all_have_ended(frame, step.timeout):
+            raise frame.fail("timed out, and is not tried again since that try is still running. Raise its `timeout`")
         if node.retries_used < step.max_retries:
             doubled = step.retry_delay * 2 ** min(node.retries_used, 20)
             wait = 0 if frame.run.script else min(doubled, max(step.retry_delay, _LONGEST_RETRY_DELAY))

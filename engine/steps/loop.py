@@ -68,6 +68,8 @@ async def run_item(step: Loop, frame: Frame, index: int, item: Data, scope: Scop
     inner = frame.at(item_name(index), scope=scope)
     inner.strand = strand
     await run_group(step.steps, inner, "item", detail=shown)
+    # An item's `approve` step speaks for that item alone.
+    scope.guards = frame.scope.guards
     return scope.has_output
 
 

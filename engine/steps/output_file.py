@@ -1,10 +1,12 @@
 """`output_file`."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
 from flowdeck.engine.base.atomic_files import write_atomically
 from flowdeck.engine.base.data import Data, block_text, digest, shorten
+from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.wording import count, reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
@@ -58,7 +60,10 @@ async def write_output(frame: Frame, written: str, output: Data) -> None:
         return _write(frame.run.output_folder, confined, text, expand=False)
 
     fingerprint = digest([str(confined if frame.run.script else name), text])
-    await perform(frame, Effect("output_file", "write", fingerprint, rehearse, reusable=False), write)
+    target = frame.run.folder / (os.path.expanduser(name) if written.startswith("~") else name)  # noqa: PTH111
+    files = FileUse(writes=target, content=text.encode(errors="replace"))
+    effect = Effect("output_file", "write", fingerprint, rehearse, reusable=not frame.run.script, files=files)
+    await perform(frame, effect, write)
 
 
 def _write(folder: Path, name: Path, text: str, *, expand: bool) -> Outcome:

@@ -6,8 +6,10 @@ from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.effects import Effect, Outcome, from_script, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.processes import CommandError, run_command
+from flowdeck.engine.execution.reuse_decision import dotenv_digest
 from flowdeck.engine.flow.steps import Shell
 from flowdeck.engine.language.commands import Command, build_command
+from flowdeck.engine.language.named_files import files_named_by
 from flowdeck.engine.language.placeholders import PlaceholderError
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.worker_steps import stub_for, typed_output
@@ -54,6 +56,7 @@ async def run_shell(step: Shell, frame: Frame) -> StepResult:
     stub = from_script((frame.address, frame.plan.name), sample)
     fingerprint = digest([command.argv, stdin, "capture"] if step.capture else [command.argv, stdin])
     effect = Effect("command", "shell", fingerprint, stub, command.shown, repeatable=step.idempotent)
+    effect.depends, effect.files = {"env": dotenv_digest(frame)}, files_named_by(command.shown, frame.run.folder)
     return StepResult(typed_output(step, frame, await perform(frame, effect, action)))
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
@@ -11,6 +11,7 @@ from flowdeck.engine.base.ambient import current_variables
 from flowdeck.engine.base.command_result import CommandResult
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.environment import Environment
+from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.keys import Secrets
 
 MAX_NAME_CHARS = 64
@@ -64,6 +65,12 @@ class Tool:
     own_name: str = ""
     # It may run at the same time as its neighbours in a turn.
     concurrent: bool = False
+    # Digests of what else a rerun compares, such as the modules that its file imports.
+    depends: Mapping[str, str] = field(default_factory=dict)
+    # Tells from a call's arguments and the run's folder which files it uses.
+    files: Callable[[dict[str, Data], Path], FileUse] | None = None
+    # It runs commands, which see every value in `.env`.
+    runs_commands: bool = False
 
     @property
     def label(self) -> str:

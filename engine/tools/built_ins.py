@@ -1,9 +1,14 @@
 """The tools that every flow has."""
 
+import os
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
+from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
+from flowdeck.engine.language.named_files import files_named_by
 from flowdeck.engine.tools import files
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 from flowdeck.engine.tools.function_tools import function_tool
@@ -26,6 +31,16 @@ async def fetch_url(context: ToolContext, url: str) -> str:
     return await fetch(context, url)
 
 
+def _written_file(arguments: dict[str, Data], folder: Path) -> FileUse:
+    path = folder / os.path.expanduser(arguments["path"])  # noqa: PTH111 (Path's raises for a file named `~draft`)
+    return FileUse(writes=path, content=arguments["content"].encode(errors="replace"))
+
+
+def _command_files(arguments: dict[str, Data], folder: Path) -> FileUse:
+    return files_named_by(arguments["command"], folder)
+
+
+_FILES_OF = {"write_file": _written_file, "run_command": _command_files}
 _READERS = (files.read_file, files.list_files, files.search_files, fetch_url)
 _FUNCTIONS = {function.__name__: function for function in (*_READERS, files.write_file, run_command)}
 
@@ -36,4 +51,11 @@ def built_in(name: str) -> Tool:
     function = _FUNCTIONS[BUILT_IN_NAMES[name]]
     only_reads = function in _READERS
     # With no `source`, so that a new version of Flowdeck does not make a rerun repeat a command.
-    return replace(function_tool(name, function), read_only=only_reads, asks_first=not only_reads, source="")
+    return replace(
+        function_tool(name, function),
+        read_only=only_reads,
+        asks_first=not only_reads,
+        source="",
+        files=_FILES_OF.get(function.__name__),
+        runs_commands=function is run_command,
+    )

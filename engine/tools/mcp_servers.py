@@ -16,6 +16,7 @@ from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.limits import MAX_PROGRESS_SECONDS
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
+from flowdeck.engine.tools.mcp_dependencies import files_in_arguments, server_dependencies
 from flowdeck.engine.tools.mcp_results import content_of
 from flowdeck.engine.tools.mcp_transports import transport
 
@@ -119,6 +120,8 @@ class Server:
             partial(self._call, tool.name),
             server=self._name,
             own_name=tool.name,
+            depends=server_dependencies(self._settings, self._folder),
+            files=partial(files_in_arguments, self._folder),
             concurrent=bool(tool.annotations and tool.annotations.read_only_hint),
         )
 

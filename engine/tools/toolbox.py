@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from flowdeck.engine.base.code_dependencies import code_dependencies
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.threads import in_thread
@@ -83,7 +84,8 @@ class Toolbox:
 
     async def _look_up(self, use: ToolUse, flow: AgentFlow, rehearsal: bool) -> list[Tool]:
         if use.function is not None:
-            return [function_tool(use.name, use.function)]
+            depends = code_dependencies(use.function, flow.folder or self._folder)
+            return [replace(function_tool(use.name, use.function), depends=depends)]
         file, name = file_and_name(use)
         defined = definitions_in(self._file(use, flow))
         if rehearsal:
@@ -92,7 +94,7 @@ class Toolbox:
         if (
             defined
             and defined.may_have(name)
-            and (tool := await in_thread(partial(_load, self._file(use, flow), name)))
+            and (tool := await in_thread(partial(_load, self._file(use, flow), name, flow.folder or self._folder)))
         ):
             return [tool]
         if file:
@@ -123,7 +125,7 @@ class Toolbox:
         )
 
 
-def _load(path: Path, name: str) -> Tool | None:
+def _load(path: Path, name: str, folder: Path) -> Tool | None:
     try:
         found = getattr(import_file(path), name, None)
     except UsageError as error:
@@ -134,7 +136,9 @@ def _load(path: Path, name: str) -> Tool | None:
         except Exception as error:
             raise ToolError(f"{name} in {path.name} cannot be created: {describe_error(error)}") from error
     function = _function_of(found)
-    return function_tool(name, function) if function else None
+    if function is None:
+        return None
+    return replace(function_tool(name, function), depends=code_dependencies(function, folder, path))
 
 
 def _function_of(found: object) -> Callable[..., Any] | None:

@@ -1,4 +1,4 @@
-"""Nested flows made from a seed, with teams, pauses, failures and timeouts.
+"""Nested flows made from a seed, with teams, pauses, failures, timeouts and turns of several tool calls.
 
 Every output is a hash of all that its step saw, so any difference in a replay reaches the run's output.
 """
@@ -30,11 +30,13 @@ from flowdeck.engine import (
     route,
     when,
 )
+from flowdeck.engine.flow.steps import Shell
 from tests.support.model_server import Answer, Refusal
 
 # Names one effect with its request, in the world's log and in the effect's result.
 MARK = re.compile(r"<\w+ [0-9a-f]{8}>")
 _NO_RETRY = LLM(retries=0)
+COMMAND_TIMEOUT = 1
 
 
 def mark_of(name, *seen):
@@ -43,6 +45,8 @@ def mark_of(name, *seen):
 
 class World:
     """What the effects act on. `jitter` seeds the delays that shuffle the order in which branches finish."""
+
+    has_commands = False
 
     def __init__(self, log=(), jitter=None, slowest=0.004):
         self.log = list(log)
@@ -67,7 +71,9 @@ class World:
 
 
 class FileWorld(World):
-    """A world that outlives the process."""
+    """A world that outlives the process. Each of its commands adds a line to the file `sent`."""
+
+    has_commands = True
 
     def __init__(self, name, **pace):
         self._path = Path(name)
@@ -77,6 +83,10 @@ class FileWorld(World):
         with self._path.open("a") as log:
             log.write(f"{mark}\n")
         return super().record(mark)
+
+
+async def _hangs(context):
+    await asyncio.Event().wait()
 
 
 def _calls(tools, text):
@@ -126,6 +136,7 @@ class _Maker:
 
     def step(self, depth):
         leaves = [self.function, self.function, self.agent_step, self.team_step, self.failing, self.pause, self.set]
+        leaves += [self.slow, *([self.command] if self._world.has_commands else [])]
         containers = [self.sequence, self.parallel, self.loop, self.repeat, self.branch, self.include, self.timed_out]
         if depth and self._chance.random() < 0.5:
             return self._chance.choice(containers)(depth - 1)
@@ -172,18 +183,42 @@ class _Maker:
         return Step(executor=fails, **(options or self.guarded()))
 
     def timed_out(self, depth):
-        async def hangs(context):
-            await asyncio.Event().wait()
+        return Steps(steps=[self.step(0), _hangs], timeout=0.02, **self.common(), on_error="skip")
 
-        return Steps(steps=[self.step(0), hangs], timeout=0.02, **self.common(), on_error="skip")
+    def slow(self):
+        """Times out on each try, or finishes while the whole runner stands still past its timeout."""
+        world, name = self._world, self.name("slow")
+
+        async def suspends(context):
+            time.sleep(0.07)
+            for _ in range(2):
+                await asyncio.sleep(0)
+            return world.record(self._mark(name, context))
+
+        executor = self._chance.choice([_hangs, suspends])
+        return Step(executor=executor, timeout=0.01, idempotent=False, max_retries=1, retry_delay=0, **self.guarded())
+
+    def command(self):
+        command = f"sleep 0.03; echo >> sent; echo {self.name('command')}"
+        return Shell(command=command, timeout=COMMAND_TIMEOUT, max_retries=2, retry_delay=0, **self.common())
 
     def agent(self):
         world, name = self._world, self.name("broken" if self._chance.random() < 0.15 else "agent")
 
         async def tool(task: str) -> str:
+            await asyncio.sleep(world.delay())
             return world.record(mark_of(f"tool_of_{name}", task))
 
-        tools = self._chance.choice([[], [ToolUse(function=tool)], [ToolUse(function=tool, confirm=True)]])
+        async def follower(task: str) -> str:
+            """Its result tells whether the call before it in the turn had taken effect."""
+            return world.record(mark_of(f"follower_of_{name}", task, mark_of(f"tool_of_{name}", task) in world.log))
+
+        async def stuck(task: str) -> str:
+            return await _hangs(task)
+
+        tools = [ToolUse(function=each, confirm=self._chance.choice([None, True])) for each in (tool, follower)]
+        tools.insert(1, ToolUse(function=stuck, timeout=0.01))
+        tools = self._chance.choice([[], tools[:1], tools[::2], tools])
         return Agent(name=name, instructions=f"I am {name}", tools=tools, llm=_NO_RETRY)
 
     def agent_step(self):

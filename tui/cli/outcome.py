@@ -1,6 +1,6 @@
 """How a run stands, and the exact command that comes next."""
 
-from flowdeck.engine.base.data import as_text
+from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.failures import Failure
@@ -12,6 +12,7 @@ from flowdeck.tui.cli.streams import say, write_data, write_json
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_usage
 
 _MOST_REVIEWS_SHOWN = 3
+_MOST_REUSED_SHOWN = 10
 _STATUSES = {"waiting": "waiting for a person", "limit": "stopped at a limit", "running": "still running"}
 
 
@@ -21,6 +22,8 @@ def report(view: RunView, *, as_json: bool) -> int:
     for warning in view.warnings.repeated():
         say(f"warning: {warning}")
     say(headline(view))
+    if result.reused:
+        say(_reused_list(result))
     if result.error:
         say(result.error)
     if as_json:
@@ -84,6 +87,13 @@ def next_steps(view: RunView) -> list[str]:
             return [f"To start again, reusing what had finished: {rerun}"]
     failed = any(node.state == "failed" and node.kind != "tool" for node in view.nodes.values())
     return [f"To try again only what failed: {rerun}"] if failed else []
+
+
+def _reused_list(result: RunResult) -> str:
+    lines = [f"  {action.address}: {shorten(action.what)}" for action in result.reused[:_MOST_REUSED_SHOWN]]
+    if (more := len(result.reused) - len(lines)) > 0:
+        lines.append(f"  and {more:,} more: flowdeck show {result.id} --json")
+    return "\n".join(["Commands and tools that were reused, not run (`--from STEP` runs them):", *lines])
 
 
 def _how_to_go_on(run_id: str) -> str:

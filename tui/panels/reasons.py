@@ -11,6 +11,7 @@ from flowdeck.engine.api.locations import log_path
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.nodes import Node, Pause
+from flowdeck.engine.journal.result import ReusedAction
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.labels import choice_of, path_of, way_taken
 from flowdeck.tui.panels.outputs import reasoning_of
@@ -92,6 +93,9 @@ def _about_run(feed: Feed) -> Iterator[Block]:
         "Log": str(log_path(view.id)) if log_path(view.id).exists() else "",
     }
     yield Block("\n".join(f"{name:<9}{fact}" for name, fact in facts.items() if fact))
+    if reused := list(map(ReusedAction.of, view.reused_actions())):
+        yield heading("Commands and tools that were reused, not run")
+        yield Block("\n".join(f"{action.address}: {action.what}" for action in reused))
 
 
 def _clock(moment: float) -> str:

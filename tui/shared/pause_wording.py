@@ -43,11 +43,18 @@ _ON_TIMEOUT: dict[OnTimeout, str] = {
     "skip": "the step is skipped",
     "approve": "it is approved",
 }
-_RECOVERIES = {"retry": "run it again", "skip": "go on without it", "abort": "end the whole run"}
+_STALE = Words("Ran before", "Its earlier result may be out of date.", "Go on", "Abort")
+_RECOVERIES = {
+    "retry": "run it again",
+    "keep": "keep the earlier result",
+    "skip": "go on without it",
+    "abort": "end the whole run",
+}
 
 
 def words_for(pause: PauseOpened) -> Words:
-    return _WORDS[pause.kind]
+    is_stale = pause.kind == "in_flight" and "keep" in (pause.choices or ())
+    return _STALE if is_stale else _WORDS[pause.kind]
 
 
 def question_of(pause: PauseOpened) -> str:

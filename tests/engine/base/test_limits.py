@@ -24,6 +24,8 @@ ROWS = {
     "MAX_PROGRESS_SECONDS": "For how long an MCP server's progress",
     "MAX_LISTED_LINES": "Lines from `list_files`",
     "MAX_FETCH_BYTES": "A fetched body",
+    "MAX_NAMED_FILES": "Files of one command",
+    "MAX_WATCHED_FILES": "Files of the working folder",
     "MAX_REDIRECTS": "Redirects",
     "MAX_FETCH_SECONDS": "One request of a fetch",
 }

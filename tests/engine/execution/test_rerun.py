@@ -208,7 +208,7 @@ def test_a_new_step_does_not_take_the_result_of_a_later_step_with_the_same_comma
 
     again = rerun(first.id)
 
-    assert [int(again.variables[name]) for name in ("before_output", "after_output")] == [3, 1]
+    assert [int(again.variables[name]) for name in ("before_output", "after_output")] == [3, 4]
 
 
 def test_a_from_that_was_never_reached_still_holds_for_the_next_rerun(model_server):

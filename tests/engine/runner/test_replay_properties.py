@@ -45,7 +45,7 @@ def store_again(run_id, events):
 
 def finished_marks(events):
     ends = (event for event in events if isinstance(event, ev.EffectEnded))
-    return [MARK.search(f"{end.error} {end.result}")[0] for end in ends]
+    return [MARK.search(f"{end.error} {end.result}")[0] for end in ends if end.fault != ev.TIMED_OUT]
 
 
 def outcome(result):
