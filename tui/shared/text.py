@@ -54,7 +54,9 @@ def format_cost(cost: float | None) -> str:
         return "cost unknown"
     if 0 < cost < 0.0001:
         return "<$0.0001"
-    return f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.3f}" if cost >= 0.01 else f"${cost:.4f}"
+    if cost >= 1 or cost == 0:
+        return f"${cost:.2f}"
+    return f"${cost:.3f}" if cost >= 0.01 else f"${cost:.4f}"
 
 
 def format_usage(usage: Usage) -> str:
@@ -68,11 +70,6 @@ def format_cached(usage: Usage) -> str:
         return ""
     share = f"{usage.cached_tokens / usage.input_tokens:.0%} cached"
     return f"{share}, saving {format_cost(usage.cache_savings)}" if usage.cache_savings > 0 else share
-
-
-def without_command(error: str) -> str:
-    """A used-up budget names the command that raises it. The console has a key for that."""
-    return error.partition(" To raise it and go on: ")[0]
 
 
 def glimpse(value: Data) -> str:
