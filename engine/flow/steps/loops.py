@@ -19,6 +19,7 @@ __all__ = ["Loop", "Parallel", "Repeat"]
 
 FailurePolicy = Literal["partial_ok", "fail_fast", "fail_all"]
 
+FILE_KEYS = ("from_csv", "from_file", "from_json", "from_glob")
 _YAML_MAX_ITERATIONS = 5
 _MAY_READ_THE_ITEM = ("condition", "output_file", "confirm", "review")
 
@@ -36,6 +37,11 @@ class Loop(Container):
     over: str | list[Any] | None = None
     from_csv: PathText = ""
     from_file: PathText = ""
+    from_json: PathText = ""
+    from_glob: PathText = ""
+    # Which sheet of a workbook: its name, or its place from 1.
+    sheet: str = Field(default="", coerce_numbers_to_str=True)
+    encoding: str = ""
     var_name: str = Field(default="item", min_length=1)
     parallel: bool = False
     max_workers: Count = 3
@@ -43,9 +49,29 @@ class Loop(Container):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [self.over is not None, bool(self.from_csv), bool(self.from_file)].count(True) != 1:
-            raise ValueError("a loop takes its items from exactly one of `over`, `from_csv` and `from_file`")
+        if [self.over is not None, *(bool(getattr(self, key)) for key in FILE_KEYS)].count(True) != 1:
+            keys = "`over`, `from_csv`, `from_file`, `from_json` and `from_glob`"
+            raise ValueError(f"a loop takes its items from exactly one of {keys}")
+        if self.sheet and not self.from_csv:
+            raise ValueError("`sheet` goes with `from_csv`, which also reads workbooks")
+        if self.encoding and (self.over is not None or self.from_glob):
+            raise ValueError("`encoding` goes with `from_csv`, `from_file` or `from_json`")
         return self
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        if encoding and "{{" not in encoding:
+            try:
+                "".encode(encoding)
+            except (LookupError, ValueError):
+                raise ValueError(f"{encoding!r} is no known encoding. Write one such as cp1252 or utf-16") from None
+        return encoding
+
+    @property
+    def source(self) -> tuple[str, str]:
+        """The key that names its file or files, and what is written there. Both are empty with `over`."""
+        return next(((key, path) for key in FILE_KEYS if (path := getattr(self, key))), ("", ""))
 
 
 class Repeat(Container):
@@ -102,8 +128,8 @@ def _loop_names(step: Loop, names: Names) -> None:
         names.read_name(step, "over", step.over)
     else:
         names.read(step, "over")
-    names.read(step, "from_csv")
-    names.read(step, "from_file")
+    for key in (*FILE_KEYS, "sheet", "encoding"):
+        names.read(step, key)
     with names.local(step.var_name, "loop_index", "loop_item"), names.rounds(really=not step.parallel):
         names.steps(step.steps)
     names.set("loop_outputs")
@@ -139,19 +165,30 @@ KINDS = (
     StepKind(
         name="loop",
         model=Loop,
-        help="Runs its body for each item of a list, a CSV file or a text file.",
+        help="Runs its body for each item of a list, a table, a JSON or text file, or a folder.",
         keys=Keys(
             beside=("max_workers", "on_failure"),
-            inside=("over", "from_csv", "from_file", "var_name", "parallel", "max_workers", "on_failure", "steps"),
+            inside=(
+                "over",
+                *FILE_KEYS,
+                "sheet",
+                "encoding",
+                "var_name",
+                "parallel",
+                "max_workers",
+                "on_failure",
+                "steps",
+            ),
             shapes={
                 "steps": shapes.STEPS,
+                "sheet": {"type": ["string", "integer"], "description": "A workbook's sheet, by name or place."},
                 "parallel": {"type": "boolean", "default": False, "description": "Runs items at once."},
             },
             takes_body=True,
         ),
         read=_read_loop,
         names=_loop_names,
-        about=lambda step: Path(step.from_csv or step.from_file).name or as_text(step.over),
+        about=lambda step: step.from_glob or Path(step.source[1]).name or as_text(step.over),
         label=Label(template="over {}", in_order=True),
         needs=lambda step: "folder" if step.over is None else "nothing",
     ),

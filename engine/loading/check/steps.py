@@ -71,7 +71,7 @@ class StepCheck:
 
     def _own(self, step: BaseStep, flow: AgentFlow) -> None:
         self._code(step, step, flow)
-        for field in ("output_file", "from_csv", "from_file"):
+        for field in ("output_file", "from_csv", "from_file", "from_json", "from_glob"):
             path = vars(step).get(field)
             if path and (fault := path_fault(path)):
                 self._report(step, field, fault)
@@ -129,12 +129,12 @@ class StepCheck:
                 self.missing_tools += [] if problem in self.missing_tools else [problem]
 
     def _item_file(self, loop: Loop, flow: AgentFlow) -> None:
-        written = loop.from_csv or loop.from_file
+        key, written = ("", "") if loop.from_glob else loop.source
         is_certain = written and "{{" not in written and not written.startswith("~") and not self._may_write
         path = (flow.folder or Path.cwd()) / written
         if is_certain and not path_fault(written) and not os.path.exists(path):  # noqa: PTH110 (never raises)
             message = f"There is no file {written}. It is looked for beside the flow: put it there, or mend the path."
-            self._report(loop, "from_csv" if loop.from_csv else "from_file", message, "warning")
+            self._report(loop, key, message, "warning")
 
     def _item_outputs(self, loop: Loop) -> None:
         for step in writers_of_one_file(loop):

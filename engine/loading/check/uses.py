@@ -25,7 +25,8 @@ _MEND_BRACES = "Close it with }}, or write {{ '{{' }} for the braces themselves.
 _STATEMENT = re.compile(r"\{%-? *(?:if(?: not)?|for [\w, ]{1,60} in) +(?P<name>\w+)")
 _NO_STATEMENTS = "Only {{ }} is filled: write {{ a if test else b }}, {{ list | join }}, or a `loop`."
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}")
-_ITEM_FILE = re.compile(r"(?P<stem>[^.]*+).*\.(?P<suffix>csv|tsv|txt)", re.IGNORECASE)
+_KEY_FOR_SUFFIX = {"txt": "from_file", "json": "from_json", "jsonl": "from_json"}
+_ITEM_FILE = re.compile(r"(?P<stem>[^.]*+).*\.(?P<suffix>csv|tsv|txt|xlsx|jsonl?)", re.IGNORECASE)
 _OPERATOR = re.compile(r"\w (>=?|<=?|==|!=|contains) \S")
 # The schema of an output that can only be text.
 TEXT = {"type": "string"}
@@ -125,7 +126,7 @@ class Uses:
 
     def read_name(self, part: Part, field: str, text: str) -> None:
         if (file := _ITEM_FILE.fullmatch(text)) and file["stem"] not in self.known:
-            key = "from_file" if file["suffix"].lower() == "txt" else "from_csv"
+            key = _KEY_FOR_SUFFIX.get(file["suffix"].lower(), "from_csv")
             self._report(part.place.of(field), f"`{field}` names a variable. For a file, write `{key}`.", "error")
         elif placeholder := parse_placeholder(text.strip()):
             self._use(placeholder, part.place.of(field), "text")

@@ -37,7 +37,7 @@ ERRORS = {
     "»steps: []": "`steps` is empty",
     "steps: [{»parallel: []}]": "`parallel` is empty",
     "steps: [{»loop: {over: [1]}}]": "nothing to run",
-    "steps: [»{loop: {}, agent: writer}]": "exactly one of `over`, `from_csv` and `from_file`",
+    "steps: [»{loop: {}, agent: writer}]": "exactly one of `over`, `from_csv`, `from_file`",
     "steps: [{loop: {over: »'a, b'}, agent: writer}]": "a variable's name or a list",
     "steps: [{agent: writer, action: A, »action: B}]": "Duplicate key `action`",
     "steps: [{agent: writer, action: »{a: b}}]": "`action` takes text, not a map. Put quotes around it.",
