@@ -29,7 +29,7 @@ def cell_text(value: object, number_format: str) -> str:
         case timedelta():
             minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
             return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return unescape(str(value)).replace("\r\n", "\n").strip()
+    return str(unescape(str(value))).replace("\r\n", "\n").strip()
 
 
 def _number(value: float, number_format: str) -> str:
