@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.harness import CALL_SECONDS, CALLS, CALLS_AT_ONCE, MODEL, REPLY, STEPS
-from benchmarks.processes import FLOWDECK, ROOT, sandbox, verdict
+from benchmarks.harness import CALL_SECONDS, CALLS, CALLS_AT_ONCE, MODELS, REPLY, STEPS
+from benchmarks.processes import FLOWDECK, ROOT, Sandbox, sandbox, verdict
 
 _PEERS = str(ROOT / ".venv/peers/bin/python")
 _CONTESTANTS = {
@@ -19,7 +19,6 @@ _CONTESTANTS = {
 _LEADS = {"chain-sync": 10, "chain-async": 10, "wide-async": 4, "wide-sync": None}
 _STREAM_TRIES = 3
 _STREAMS_FLOW = f"""
-model: openai/{MODEL}
 agents: {{writer: {{instructions: Write.}}}}
 steps:
   - loop: {{over: {list(range(CALLS))}, parallel: true, max_workers: {CALLS_AT_ONCE}}}
@@ -43,22 +42,30 @@ def steps() -> None:
 def streams() -> None:
     ideal = CALLS / CALLS_AT_ONCE * CALL_SECONDS
     print(f"{CALLS} streamed calls, {CALLS_AT_ONCE} at a time, whole process. The ideal is {ideal:.1f} s.")
-    command = (FLOWDECK, "run", "streams.yaml", "--json")
-    runs = {"flowdeck run": (command, {}), "... through LiteLLM": (command, {"FLOWDECK_TRANSPORT": "litellm"})}
-    runs |= {f"{name}, from Python": ((*argv, "streams"), {}) for name, argv in _CONTESTANTS.items()}
     with _stream_server() as url, sandbox() as box:
-        box.environment |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}
+        box.environment |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "none"}
+        box.environment |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none"}
         (box.folder / "streams.yaml").write_text(_STREAMS_FLOW)
-        assert json.loads(box.output(*command))["variables"]["loop_outputs"] == [REPLY] * CALLS
-        # In turns, so that a slow minute of the machine falls on all alike.
-        rounds = [
-            {name: box.seconds(*argv, **more) for name, (argv, more) in runs.items()} for _ in range(_STREAM_TRIES)
-        ]
+        for protocol, model in MODELS.items():
+            print(f"  {protocol}: {model}", flush=True)
+            times = _stream_times(box, protocol)
+            for name, seconds in times.items():
+                share = seconds / times["Agno, from Python"]
+                target = verdict(share <= 0.7, "0.7× Agno") if name.lower().startswith("flowdeck") else ""
+                print(f"    {name:26} {seconds:5.2f} s  {share:.2f}× Agno  {seconds / ideal:.2f}× the ideal {target}")
+
+
+def _stream_times(box: Sandbox, protocol: str) -> dict[str, float]:
+    command = (FLOWDECK, "run", "streams.yaml", "--json", "--model", MODELS[protocol])
+    assert json.loads(box.output(*command))["variables"]["loop_outputs"] == [REPLY] * CALLS
+    names = list(_CONTESTANTS) if protocol == "chat" else ["Flowdeck", "Agno"]
+    runs = {"flowdeck run": command} | {
+        f"{name}, from Python": (*_CONTESTANTS[name], "streams", protocol) for name in names
+    }
+    # In turns, so that a slow minute of the machine falls on all alike.
+    rounds = [{name: box.seconds(*argv) for name, argv in runs.items()} for _ in range(_STREAM_TRIES)]
     times = {name: min(each[name] for each in rounds) for name in runs}
-    for name, seconds in times.items():
-        share = seconds / times["Agno, from Python"]
-        target = verdict(share <= 0.7, "0.7× Agno") if name.lower().startswith("flowdeck") else ""
-        print(f"  {name:24} {seconds:5.2f} s  {share:.2f}× Agno  {seconds / ideal:.2f}× the ideal {target}")
+    return times | {"... through LiteLLM, once": box.seconds(*command, FLOWDECK_TRANSPORT="litellm")}
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.harness import CALLS, CALLS_AT_ONCE, MODEL, STEPS, contest
+from benchmarks.harness import CALLS, CALLS_AT_ONCE, MODELS, STEPS, contest, protocol
 from flowdeck.engine import Agent, AgentFlow, Step, WorkflowContext, loop, parallel
 
 
@@ -29,7 +29,7 @@ def runner(steps: list[Any]) -> Callable[[], None]:
 
 
 def streams() -> list[str]:
-    call = Step(agent=Agent(instructions="Write.", llm=f"openai/{MODEL}"), action="Item {{item}}")
+    call = Step(agent=Agent(instructions="Write.", llm=MODELS[protocol()]), action="Item {{item}}")
     flow = AgentFlow(steps=[loop(call, over=list(range(CALLS)), parallel=True, max_workers=CALLS_AT_ONCE)])
     return flow.run().variables["loop_outputs"]
 

@@ -10,7 +10,9 @@ STEPS = 1_000
 CALLS, CALLS_AT_ONCE = 200, 50
 CHUNKS, CALL_SECONDS = 100, 0.5
 REPLY = "word " * CHUNKS
-MODEL = "gpt-4o-mini"
+MODEL, CLAUDE = "gpt-6-luna", "claude-sonnet-5-5"
+# Flowdeck's name for a model in each protocol.
+MODELS = {"chat": f"openai/{MODEL}", "responses": f"openai/responses/{MODEL}", "messages": f"anthropic/{CLAUDE}"}
 _TRIES = 5
 
 # Builds the work outside the clock, and returns what runs it once.
@@ -26,6 +28,11 @@ def best_seconds(work: Work) -> float:
         run()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def protocol() -> str:
+    """Gives the protocol that the command line names after `streams`."""
+    return sys.argv[2]
 
 
 def contest(steps: dict[str, Work], streams: Callable[[], list[str]]) -> None:

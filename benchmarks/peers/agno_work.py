@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.harness import CALLS, CALLS_AT_ONCE, MODEL, STEPS, contest
+from benchmarks.harness import CALLS, CALLS_AT_ONCE, CLAUDE, MODEL, STEPS, contest, protocol
 
 
 def runner(*, wide: bool, is_async: bool) -> Callable[[], None]:
@@ -30,12 +30,21 @@ def runner(*, wide: bool, is_async: bool) -> Callable[[], None]:
     return run
 
 
+def model() -> Any:
+    if protocol() == "messages":
+        from agno.models.anthropic import Claude
+
+        return Claude(id=CLAUDE)
+    from agno.models.openai import OpenAIChat, OpenAIResponses
+
+    return OpenAIChat(id=MODEL) if protocol() == "chat" else OpenAIResponses(id=MODEL)
+
+
 def streams() -> list[str]:
     """Agents called directly, as a workflow cannot cap how many branches run at once."""
     from agno.agent import Agent
-    from agno.models.openai import OpenAIChat
 
-    agent = Agent(model=OpenAIChat(id=MODEL), instructions="Write.", telemetry=False)
+    agent = Agent(model=model(), instructions="Write.", telemetry=False)
     slots = asyncio.Semaphore(CALLS_AT_ONCE)
 
     async def call(item: int) -> str:
