@@ -112,7 +112,8 @@ def _classify(error: TransportError, endpoint: Endpoint, wait: float | None, beg
         return "key", *_key_trouble(endpoint, status)
     if is_overflow(error):
         return "context", "the request does not fit the model's context window", "Send less, or name a larger model"
-    if status in (502, 503, 504, 529):
+    # LiteLLM gives Anthropic's 529 as a 500.
+    if status in (502, 503, 504, 529) or (status == 500 and "overloaded" in said.lower()):
         return "overloaded", f"the server at {place} is overloaded or down", ""
     if status is None or began:
         return _broken_line(said, endpoint, began)

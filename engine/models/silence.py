@@ -1,7 +1,8 @@
 """Tells a model that thinks in silence from a line that has gone dead."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from flowdeck.engine.flow.agents import LLM
@@ -17,11 +18,13 @@ _LONGEST_THOUGHT_SECONDS = 3600
 class Watch:
     """Follows one request. The transport reports to it what it hears."""
 
-    def __init__(self, llm: LLM, endpoint: Endpoint, reply: Assembler) -> None:
+    def __init__(
+        self, llm: LLM, endpoint: Endpoint, reply: Assembler, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         # The request has gone out and has not been refused, so the provider may bill it.
         self.is_taken = False
         self._llm, self._endpoint, self._reply = llm, endpoint, reply
-        self._now = asyncio.get_running_loop().time
+        self._now = clock
         self._heard_at = self._grew_at = self._now()
         self._size = 0
         self._is_assumed_alive = False
@@ -45,7 +48,7 @@ class Watch:
         # One timer that looks back, since moving a deadline at each chunk would cost more than reading the chunk.
         def look() -> None:
             nonlocal timer
-            left = self._deadline() - loop.time()
+            left = self.deadline() - self._now()
             if left > 0:
                 timer = loop.call_later(min(left, self._llm.timeout), look)
             else:
@@ -61,7 +64,8 @@ class Watch:
         finally:
             timer.cancel()
 
-    def _deadline(self) -> float:
+    def deadline(self) -> float:
+        """Gives the time at which the request is given up, unless more is heard."""
         timeout, reply, endpoint = self._llm.timeout, self._reply, self._endpoint
         long = timeout * _THINKING_FACTOR
         if reply.is_busy:
@@ -75,7 +79,7 @@ class Watch:
         return min(self._heard_at + timeout, self._grew_at + long)
 
     def _timed_out(self) -> ModelError:
-        waited = round((self._deadline() - self._grew_at) / self._llm.timeout) * self._llm.timeout
+        waited = round((self.deadline() - self._grew_at) / self._llm.timeout) * self._llm.timeout
         advice = "If the model is only slow, raise `timeout` under `llm`"
         # After so long a wait, the same request would most likely be paid for and lost again.
         is_long = waited >= self._llm.timeout * _THINKING_FACTOR

@@ -18,7 +18,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.models.base import ModelError
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
-from flowdeck.engine.models.network import proxy_for
+from flowdeck.engine.models.network import is_on_this_machine, proxy_for
 from flowdeck.engine.models.protocols import chat
 from flowdeck.engine.models.protocols.base import Call, Reader
 from flowdeck.engine.models.protocols.litellm_stream import LiteLLMReader
@@ -78,7 +78,8 @@ class ThroughLiteLLM:
         # LiteLLM changes what it is given.
         arguments = copy.deepcopy(chat.common_body(call) | extras) | _addressed(call.endpoint)
         stream = None
-        with litellms_variables(self._environment):
+        no_proxy = {"no_proxy": "*"} if is_on_this_machine(call.endpoint) else {}
+        with litellms_variables({**self._environment, **no_proxy}):
             try:
                 watch.is_taken = True
                 stream = await load_litellm().acompletion(**arguments)

@@ -15,10 +15,27 @@ READ = {
     "function": {"name": "read", "parameters": {"type": "object", "properties": {"path": {"type": "string"}}}},
 }
 SCORE = {"type": "object", "properties": {"score": {"type": "integer"}}, "required": ["score"]}
+CLAUDE = "anthropic/claude-sonnet-5-5"
+# A model for each route.
+ROUTES = {
+    "chat": "openai/gpt-4o-mini",
+    "responses": "openai/responses/gpt-4o-mini",
+    "messages": "anthropic/claude-haiku-4-5",
+    "ollama": "ollama/llama3.2",
+    "litellm": "openai/gpt-4o-mini",
+}
 
 
-def request_for(prompt="hello", *, tools=(), schema=None, model="openai/gpt-4o-mini", **settings):
-    return ModelRequest(LLM(model=model, **settings), [Message.of("user", prompt)], list(tools), schema)
+def block(index, start, *deltas):
+    """The events of one block in Anthropic's Messages."""
+    yield {"type": "content_block_start", "index": index, "content_block": start}
+    yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+    yield {"type": "content_block_stop", "index": index}
+
+
+def request_for(prompt="hello", *, tools=(), schema=None, model=None, on_progress=None, **settings):
+    llm = LLM(model=model or os.environ.get("FLOWDECK_MODEL", ROUTES["chat"]), **settings)
+    return ModelRequest(llm, [Message.of("user", prompt)], list(tools), schema, on_progress=on_progress)
 
 
 async def complete(prompt="hello", *, on_text=lambda text, reasoning: None, **rest):

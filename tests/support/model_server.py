@@ -260,7 +260,9 @@ class _Handler(BaseHTTPRequestHandler):
         """False if the line is to be dropped."""
         for piece in pieces:
             send(piece)
-            while answer.hold and not answer.hold.wait(0.05) and not self.server.closing.is_set():
+            # Messages and Responses open a block before its first piece.
+            is_opening = piece.get("type") in ("content_block_start", "response.output_item.added")
+            while answer.hold and not is_opening and not answer.hold.wait(0.05) and not self.server.closing.is_set():
                 pass
             if self.server.closing.wait(answer.pace):
                 return False

@@ -16,6 +16,10 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
 def _counts(answer):
     """Tokens in, out and read from the cache."""
     return (*answer.usage, 0)[:3]
@@ -56,9 +60,9 @@ class Messages:
 
     def as_chat(self, body):
         if "system" in body:
-            yield {"role": "system", "content": body["system"]}
+            yield {"role": "system", "content": _blocks(body["system"])[0]["text"]}
         for message in body["messages"]:
-            for block in message["content"]:
+            for block in _blocks(message["content"]):
                 if block["type"] == "tool_result":
                     yield {"role": "tool", "content": block.get("content", "")}
                 elif block["type"] == "text":

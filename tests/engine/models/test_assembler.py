@@ -6,6 +6,7 @@ from hypothesis import given, settings, strategies as st
 
 from flowdeck.engine.models.assembler import Assembler
 from flowdeck.engine.models.protocols.chat_stream import ChatReader
+from flowdeck.engine.models.think_tags import split_at_closing_tag
 
 
 def assemble(deltas):
@@ -62,3 +63,18 @@ def test_two_calls_stay_two_however_a_server_sends_them(fragments, ids):
     )
     assert [(call.name, msgspec.json.decode(call.arguments)) for call in calls] == [("f", {"n": 1}), ("f", {"n": 2})]
     assert [call.id for call in calls] == ids.split()
+
+
+@pytest.mark.parametrize(
+    ("whole", "text"),
+    [
+        ("No.</think>ship", "ship"),
+        ("</think>\n\nship", "ship"),
+        ("Close it with </think> at the end", None),
+        ("Close it with `</think>`.", None),
+        ("```\n</think>\n```", None),
+        ('{"tag": "a</think>b"}', None),
+    ],
+)
+def test_a_closing_tag_that_is_only_spoken_of_stays_in_the_answer(whole, text):
+    assert split_at_closing_tag(whole)[0] == (text or whole)

@@ -9,8 +9,9 @@ from contextlib import aclosing
 import pytest
 
 from flowdeck.engine.models.gateway import Gateway
-from tests.support.gateway import complete, failure, request_for
-from tests.support.model_server import HANG_UP, Answer, Refusal
+from tests.support.gateway import ROUTES, complete, failure, request_for
+from tests.support.model_server import HANG_UP, Answer, Refusal, Request
+from tests.support.sdk_types import problems_with
 
 
 def raw(body, kind="text/event-stream"):
@@ -75,3 +76,19 @@ def test_a_whole_run_needs_no_import_of_litellm_and_leaves_nothing_open(model_se
     """
     done = subprocess.run([sys.executable, "-Walways::ResourceWarning", "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("hello 3.5e-06 False\n", "")
+
+
+def test_no_protocol_imports_litellm(model_server):
+    code = f"""if True:
+        import sys
+        from flowdeck.engine import Agent, AgentFlow
+        agents = [Agent(llm=model) for model in {[*ROUTES.values(), "groq/m", "azure/d"]}]
+        print(AgentFlow(steps=agents).run("hello").status, "litellm" in sys.modules)
+    """
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "completed False\n"
+
+
+def test_the_check_against_the_sdks_types_finds_faults():
+    body = {"model": "claude", "stream": True, "seed": 1, "messages": [{"role": "robot", "content": "hi"}]}
+    problems = problems_with(Request("/v1/messages", {}, body, 0))
+    assert sorted(problems) == ["body has seed", "body lacks max_tokens", "body.messages[].role is 'robot'"]

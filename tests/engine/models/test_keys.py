@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,8 +41,8 @@ def test_the_variable_to_set_is_named_without_litellm(monkeypatch, model, variab
 
 
 def test_litellm_names_the_variable_of_a_rarer_provider():
-    assert "NEBIUS_API_KEY" in refusal("nebius/some-model")
-    assert required_keys([LLM(model="nebius/some-model")], {"NEBIUS_API_KEY": "k"}) == ["NEBIUS_API_KEY"]
+    assert "REPLICATE_API_KEY" in refusal("replicate/some-model")
+    assert required_keys([LLM(model="replicate/some-model")], {"REPLICATE_API_KEY": "k"}) == ["REPLICATE_API_KEY"]
 
 
 def test_litellm_knows_every_common_provider():
@@ -117,3 +118,21 @@ def test_a_key_that_the_provider_repeats_never_reaches_the_store(model_server, t
 def test_ordinary_words_are_not_taken_for_a_key():
     said = "The test of max_tokens=4096 failed: none left... see https://example.com/api-keys"
     assert hide_keys(said, ["test-key-of-mine", "none", KEY]) == said
+
+
+@pytest.mark.parametrize(
+    ("model", "environment", "extra"),
+    [
+        ("vertex_ai/gemini-3.8-flash", {}, "vertex"),
+        ("azure/d", {"AZURE_CLIENT_ID": "c", "AZURE_API_BASE": LOCAL}, "azure"),
+    ],
+)
+def test_the_extra_that_a_sign_in_needs_is_named(monkeypatch, model, environment, extra):
+    assert required_keys([LLM(model=model)], environment) == []
+    monkeypatch.setitem(sys.modules, "google.auth", None)
+    monkeypatch.setitem(sys.modules, "azure.identity", None)
+    assert f"pip install 'flowdeck[{extra}]'" in refusal(model, **environment)
+
+
+def test_a_bare_gemini_name_takes_the_key_that_is_set():
+    assert required_keys([LLM(model="gemini-3.8-flash")], {"GEMINI_API_KEY": "k"}) == ["GEMINI_API_KEY"]

@@ -1,5 +1,6 @@
 """Proxies and certificates, on both transports."""
 
+import asyncio
 import datetime
 import ipaddress
 import ssl
@@ -62,3 +63,21 @@ async def test_an_unknown_certificate_fails_at_once_with_the_remedy(private_serv
 async def test_ssl_cert_file_is_trusted(private_server, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
     assert (await complete(model="openai/m", base_url=private_server.url)).text == "hello"
+
+
+async def test_a_local_model_on_this_machine_is_never_asked_through_a_proxy(model_server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", unused_url().removesuffix("/v1"))
+    assert (await complete(model="openai/local")).text == "hello"
+
+
+async def test_a_socks_proxy_is_spoken_to_in_socks_or_refused_by_name(model_server, monkeypatch, transport):
+    greetings = []
+
+    async def refuse(reader, writer):
+        greetings.append(await reader.read(1))
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5h://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        error = await failure()
+    assert "proxy" in str(error) and greetings == ([b"\x05"] if transport == "direct" else [])

@@ -1,27 +1,18 @@
-"""Providers with protocols of their own, played by the server on loopback."""
+"""Anthropic's own words on both transports, and what only LiteLLM carries."""
 
+import os
 import subprocess
 import sys
+from contextlib import aclosing
 
 import pytest
 
-from tests.support.gateway import READ, complete, failure
+from flowdeck.engine.models.base import ModelError
+from flowdeck.engine.models.gateway import Gateway
+from tests.support.gateway import READ, block, complete, failure, request_for
 from tests.support.model_server import KEY, Refusal, events
 
 CLAUDE = "anthropic/claude-sonnet-4-5"
-
-
-@pytest.fixture(autouse=True)
-def providers(model_server, monkeypatch):
-    for provider in ("ANTHROPIC", "GEMINI"):
-        monkeypatch.setenv(f"{provider}_API_BASE", model_server.url.removesuffix("/v1"))
-        monkeypatch.setenv(f"{provider}_API_KEY", KEY)
-
-
-def block(index, start, *deltas):
-    yield {"type": "content_block_start", "index": index, "content_block": start}
-    yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
-    yield {"type": "content_block_stop", "index": index}
 
 
 ANTHROPIC_STREAM = [
@@ -42,7 +33,7 @@ ANTHROPIC_STREAM = [
 ]
 
 
-async def test_anthropic_gives_reasoning_text_a_call_and_its_cost(model_server):
+async def test_anthropic_gives_reasoning_text_a_call_and_its_cost(model_server, transport):
     model_server.script(events(*ANTHROPIC_STREAM))
     reply = await complete(model=CLAUDE, tools=[READ])
     assert (reply.reasoning, reply.text) == ("Hm.", "Looking.")
@@ -63,13 +54,13 @@ async def test_anthropic_gives_reasoning_text_a_call_and_its_cost(model_server):
     ],
     ids=["cut", "key", "context", "quota", "overloaded"],
 )
-async def test_anthropics_faults_are_classified(model_server, answer, fault, words):
+async def test_anthropics_faults_are_classified(model_server, transport, answer, fault, words):
     model_server.script(answer)
     error = await failure(model=CLAUDE)
     assert (error.fault, len(model_server.requests)) == (fault, 1) and words in str(error)
 
 
-async def test_anthropics_retry_after_is_read(model_server):
+async def test_anthropics_retry_after_is_read(model_server, transport):
     model_server.script(Refusal(429, retry_after=7))
     assert (await failure(model=CLAUDE)).retry_after == 7
 
@@ -97,7 +88,7 @@ async def test_a_setting_that_the_model_does_not_take_is_dropped(model_server, t
     assert ["`presence_penalty`" in warning for warning in reply.warnings] == [True]
 
 
-async def test_a_reasoning_models_request_is_rewritten(model_server):
+async def test_a_reasoning_models_request_is_rewritten(model_server, transport):
     await complete(model="openai/o3-mini", max_tokens=50)
     assert model_server.requests[0].body["max_completion_tokens"] == 50
 
@@ -110,3 +101,20 @@ def test_runs_on_two_event_loops_print_nothing_and_shut_down_cleanly(model_serve
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("failed completed\n", "")
+
+
+async def test_a_clouds_credentials_come_from_the_runs_variables_and_claude_gets_a_limit_and_a_cache(model_server):
+    model_server.script(Refusal(403))
+    before = dict(os.environ)
+    variables = {
+        "AWS_BEARER_TOKEN_BEDROCK": KEY,
+        "AWS_REGION_NAME": "eu-west-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    request = request_for(model="bedrock/eu.anthropic.claude-sonnet-5-5", base_url=model_server.url, tools=[READ])
+    async with aclosing(Gateway(variables)) as gateway:
+        with pytest.raises(ModelError, match="credentials were refused"):
+            await gateway.complete(request, lambda *_: None)
+    [sent] = model_server.requests
+    assert sent.headers["authorization"] == f"Bearer {KEY}" and dict(os.environ) == before
+    assert sent.body["inferenceConfig"]["maxTokens"] > 4096 and "cachePoint" in sent.messages[-1]["content"][-1]

@@ -1,7 +1,8 @@
-"""What both transports must do, against a server on loopback."""
+"""What every protocol, and LiteLLM, must do, against a server on loopback."""
 
 import asyncio
 import itertools
+import json
 import os
 import threading
 import time
@@ -14,54 +15,50 @@ from flowdeck.engine.models.gateway import Gateway
 from tests.support.gateway import READ, SCORE, complete, failure, request_for
 from tests.support.model_server import KEY, Answer, Refusal, unused_url
 
-pytestmark = pytest.mark.usefixtures("transport")
+pytestmark = pytest.mark.usefixtures("route")
 
 
-async def test_a_reply_streams_and_is_counted_and_priced(model_server, transport):
+async def test_a_reply_streams_and_is_counted_and_priced(model_server, route):
     model_server.script("Grüße, 世界 🙂")
     pieces = []
     reply = await complete(on_text=lambda text, _: pieces.append(text))
     assert (reply.text, pieces) == ("Grüße, 世界 🙂", ["Grüße,", " 世界", " 🙂"])
     assert (reply.usage.calls, reply.usage.input_tokens, reply.usage.output_tokens) == (1, 10, 5)
-    assert reply.usage.cost == pytest.approx(10 * 0.15e-6 + 5 * 0.6e-6)
+    assert reply.usage.cost == {"messages": 35e-6, "ollama": None}.get(route, 4.5e-6)
     assert not reply.truncated and not reply.estimated
-    assert ("aiohttp" in model_server.requests[0].headers["user-agent"]) == (transport == "direct")
+    assert ("aiohttp" in model_server.requests[0].headers["user-agent"]) == (route != "litellm")
+    assert (reply.route, reply.warnings) == (route, [])
 
 
-async def test_the_request_holds_the_settings_and_the_named_key(model_server, monkeypatch):
-    monkeypatch.setenv("OPENAI_BASE_URL", unused_url())
-    monkeypatch.setenv("MINE", " my-own-key-123\n")
-    settings = {"temperature": 0, "max_tokens": 9, "top_p": 0.5}
-    options = {"seed": 7, "parallel_tool_calls": False}
-    await complete(
-        model="openai/org/m", base_url=f"{model_server.url}/", api_key_env="MINE", options=options, **settings
-    )
-    [sent] = model_server.requests
-    assert (sent.path, sent.headers["authorization"]) == ("/v1/chat/completions", "Bearer my-own-key-123")
-    assert sent.body == settings | {
-        "model": "org/m",
-        "messages": [{"role": "user", "content": "hello"}],
-        "seed": 7,
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
+async def test_reasoning_is_kept_apart_and_cached_input_is_counted(model_server, route):
+    model_server.script(Answer("ship", reasoning="maybe refund?", usage=(1000, 5, 800)))
+    reply = await complete()
+    assert (reply.text, reply.reasoning, reply.usage.input_tokens) == ("ship", "maybe refund?", 1000)
+    assert reply.usage.cached_tokens == (0 if route == "ollama" else 800)
 
 
-async def test_a_local_server_needs_no_key_and_its_price_is_unknown(model_server, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    reply = await complete(model="smollm2")
-    assert (reply.text, reply.usage.tokens, reply.usage.cost) == ("hello", 15, None)
+async def test_a_closing_tag_alone_ends_the_reasoning(model_server):
+    model_server.script(Answer(["Could be a refund. No.\n</th", "ink>\n\nship"]))
+    reply = await complete()
+    assert (reply.text, reply.reasoning) == ("ship", "Could be a refund. No.")
 
 
-async def test_a_model_takes_its_users_own_prices(model_server):
-    reply = await complete(model="openai/mine", prices={"input": 1000, "output": 4000})
-    assert reply.usage.cost == pytest.approx(0.03)
+async def test_a_character_may_be_split_between_two_chunks(model_server, route):
+    model_server.script(Answer(["a \ud83d", "\ude42"]))
+    assert (await complete()).text == "a 🙂"
 
 
-async def test_cached_input_costs_less(model_server):
-    usage = {"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": {"cached_tokens": 800}}
-    model_server.script(Answer("hi", usage=usage | {"completion_tokens": 1, "total_tokens": 1001}))
-    assert (await complete()).usage.cost == pytest.approx(200 * 0.15e-6 + 800 * 0.075e-6 + 0.6e-6)
+@pytest.mark.parametrize("reason", ["error", "insufficient_system_resource", "never_heard_of"])
+async def test_only_a_known_good_finish_reason_is_a_success(model_server, reason):
+    model_server.script(Answer("Half an ans", finish=reason))
+    error = await failure()
+    assert (error.fault, error.usage.calls) == ("cut", 1)
+
+
+async def test_a_schema_and_a_limit_reach_the_server(model_server):
+    await complete(schema=SCORE, max_tokens=77)
+    sent = json.dumps(model_server.requests[0].body)
+    assert '"score"' in sent and ": 77" in sent
 
 
 async def test_missing_usage_is_estimated_and_marked(model_server):
@@ -80,34 +77,21 @@ async def test_tool_calls_are_joined_from_their_fragments(model_server):
     assert reply.text == "Looking." and list(model_server.requests[0].tools) == ["read"]
 
 
-@pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
-async def test_reasoning_is_kept_apart(model_server, key):
-    model_server.script(Answer("ship", reasoning="maybe refund?", reasoning_key=key))
-    reply = await complete()
-    assert (reply.text, reply.reasoning) == ("ship", "maybe refund?")
-
-
 async def test_a_reply_may_repeat_itself(model_server):
     model_server.script(Answer(["0.0,"] * 120))
     assert (await complete()).text == "0.0," * 120
 
 
-async def test_the_length_limit_is_marked(model_server):
-    model_server.script(Answer("and then", finish="length"))
+@pytest.mark.parametrize("reason", ["length", "model_length"])
+async def test_the_length_limit_is_marked(model_server, reason):
+    model_server.script(Answer("and then", finish=reason))
     assert (await complete()).truncated
 
 
-async def test_a_filtered_reply_is_not_an_answer(model_server):
-    model_server.script(Answer("First you", finish="content_filter"))
-    error = await failure()
-    assert (error.fault, error.usage.tokens) == ("request", 15) and "content filter" in str(error)
-
-
-@pytest.mark.parametrize("model", ["openai/gpt-4o-mini", "hosted_vllm/m"])
 @pytest.mark.parametrize("ending", [{"finish": None}, {"breaks": "close"}, {"breaks": "error"}], ids=str)
-async def test_a_cut_stream_is_a_fault_and_is_billed(model_server, model, ending):
+async def test_a_cut_stream_is_a_fault_and_is_billed(model_server, ending):
     model_server.script(Answer("half a", **ending))
-    error = await failure(model=model, base_url=model_server.url)
+    error = await failure()
     assert (error.fault, error.usage.calls, len(model_server.requests)) == ("cut", 1, 1)
 
 
@@ -116,16 +100,17 @@ async def test_a_cut_stream_is_a_fault_and_is_billed(model_server, model, ending
     [Answer(delay=600), Answer("half", breaks="stall"), Answer(itertools.repeat(""), pace=0.02)],
     ids=["before the headers", "half-way", "chunks that carry nothing"],
 )
-async def test_silence_times_out(model_server, answer):
+async def test_silence_times_out(model_server, monkeypatch, answer):
+    monkeypatch.setattr("flowdeck.engine.models.silence._THINKING_FACTOR", 1.5)
     model_server.script(answer)
     error = await failure(timeout=0.2)
-    assert error.fault == "unavailable" and "sent nothing for 0.2 s" in str(error)
+    assert error.fault in ("unavailable", "stalled") and "timed out" in str(error) and error.usage.calls == 1
 
 
 async def test_the_timeout_limits_silence_and_not_the_whole_reply(model_server):
     await complete()
-    model_server.script(Answer("w " * 25, pace=0.1))
-    assert (await complete(timeout=2)).text == "w " * 25
+    model_server.script(Answer("w " * 25, pace=0.05))
+    assert (await complete(timeout=1)).text == "w " * 25
 
 
 @pytest.mark.parametrize(
@@ -133,11 +118,11 @@ async def test_the_timeout_limits_silence_and_not_the_whole_reply(model_server):
     [
         (Refusal(400, "Unknown parameter: top_k"), "request", "(HTTP 400: Unknown parameter: top_k). Check"),
         (Refusal(400, "The maximum context length is 8 tokens"), "context", "of which 5 are the prompt"),
-        (Refusal(400, "no", code="context_length_exceeded"), "context", "context window of 128,000 tokens"),
+        (Refusal(400, "no", code="context_length_exceeded"), "context", "context window"),
         (Refusal(400, "request exceeds the available context size"), "context", "Send less"),
-        (Refusal(401, "bad key"), "key", "Check the API key in OPENAI_API_KEY"),
+        (Refusal(401, "bad key"), "key", "Check the API key in"),
         (Refusal(403), "key", "may use this model"),
-        (Refusal(404, "no such model"), "request", "most end in /v1"),
+        (Refusal(404, "The model x does not exist"), "gone", "model"),
         (Refusal(429), "rate_limit", "rate limit"),
         (Refusal(429, code="insufficient_quota"), "quota", "no credit"),
         (Refusal(429, retry_after=3600), "quota", "60 more minutes"),
@@ -176,24 +161,6 @@ async def test_an_error_never_quotes_the_key(model_server, quoted):
     message = str(await failure())
     assert "[key hidden], see the docs" in message.replace("]...", "]")
     assert KEY[:8] not in message and KEY[-4:] not in message
-
-
-async def test_a_schema_for_an_object_is_sent(model_server):
-    await complete(schema=SCORE)
-    await complete(schema={"type": "array"})
-    await complete(schema=SCORE, model="openai/gpt-3.5-turbo")
-    formats = [request.body.get("response_format") for request in model_server.requests]
-    assert formats == [{"type": "json_schema", "json_schema": {"name": "answer", "schema": SCORE}}, None, None]
-
-
-@pytest.mark.parametrize("part", ["response_format", "stream_options"])
-async def test_a_server_that_does_not_know_an_extra_is_asked_without_it_from_then_on(model_server, part):
-    model_server.script(lambda request: Refusal(400, f"unknown field {part}") if part in request.body else "ok")
-    async with aclosing(Gateway(os.environ)) as gateway:
-        for _ in range(2):
-            reply = await gateway.complete(request_for(model="openai/m", schema=SCORE), lambda *_: None)
-            assert reply.text == "ok"
-    assert [part in request.body for request in model_server.requests] == [True, False, False]
 
 
 async def test_cancelling_a_call_hangs_up_on_the_server(model_server):
