@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "api.async_functions": "aapprove acancel aevents aget_run alist_reviews alist_runs areject arerun aresume",
+    "api.async_functions": "aapprove acancel aevents aget_run alist_reviews alist_runs areject arerun aresume asay",
     "api.event_types": (
         "DelegationEndedEvent DelegationEvent ReviewAnsweredEvent ReviewOpenedEvent ReviewWithdrawnEvent RunEndedEvent "
         "RunEvent StepEndedEvent StepStartedEvent TextDiscardedEvent TextEvent ToolCallEvent ToolResultEvent "
-        "WarningEvent"
+        "WarningEvent MessageSentEvent MessageDeliveredEvent MessageUndeliveredEvent CompactedEvent"
     ),
     "journal.failures": "Failure",
-    "api.functions": "approve cancel events get_run list_reviews list_runs reject rerun resume",
+    "api.functions": "approve cancel events get_run list_reviews list_runs reject rerun resume say",
     "base.context": "StepResult WorkflowContext",
     "tools.base": "ToolContext",
     "base.errors": "FlowdeckError StoreError UsageError",
@@ -43,10 +43,15 @@ if TYPE_CHECKING:
         areject as areject,
         arerun as arerun,
         aresume as aresume,
+        asay as asay,
     )
     from flowdeck.engine.api.event_types import (
+        CompactedEvent as CompactedEvent,
         DelegationEndedEvent as DelegationEndedEvent,
         DelegationEvent as DelegationEvent,
+        MessageDeliveredEvent as MessageDeliveredEvent,
+        MessageSentEvent as MessageSentEvent,
+        MessageUndeliveredEvent as MessageUndeliveredEvent,
         ReviewAnsweredEvent as ReviewAnsweredEvent,
         ReviewOpenedEvent as ReviewOpenedEvent,
         ReviewWithdrawnEvent as ReviewWithdrawnEvent,
@@ -70,6 +75,7 @@ if TYPE_CHECKING:
         reject as reject,
         rerun as rerun,
         resume as resume,
+        say as say,
     )
     from flowdeck.engine.base.context import StepResult as StepResult, WorkflowContext as WorkflowContext
     from flowdeck.engine.base.errors import (

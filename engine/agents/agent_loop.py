@@ -1,34 +1,31 @@
 """The one tool-calling loop. An agent alone and a team's leader differ only in what they are offered."""
 
 import json
-import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.call_order import PendingCall, run_in_order
-from flowdeck.engine.agents.conversation import Conversation
+from flowdeck.engine.agents.compaction import Compactor
+from flowdeck.engine.agents.conversation import Conversation, Earlier, call_name
+from flowdeck.engine.agents.inbox import Inbox
+from flowdeck.engine.agents.recall import RECALL, recall_offer
+from flowdeck.engine.agents.replies import assistant_message, run_calls
 from flowdeck.engine.agents.settings import history_key, llm_for
-from flowdeck.engine.agents.strategy import BadCallError, OfferedTool, Strategy
+from flowdeck.engine.agents.strategy import OfferedTool, Strategy
 from flowdeck.engine.agents.structured import json_schema
-from flowdeck.engine.agents.tool_calls import refuse, tool_offers, warn_of_failures, was_refused
+from flowdeck.engine.agents.summaries import was_too_long
+from flowdeck.engine.agents.tool_calls import tool_offers, warn_of_failures
 from flowdeck.engine.agents.turns import Turn
-from flowdeck.engine.base.coercion import coerce
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.base.schemas import parse_json, schema_problem
+from flowdeck.engine.execution.debugger import hold_before_call
+from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import LLM, Agent
 from flowdeck.engine.journal.messages import (
     Message,
-    Part,
-    Reasoning,
-    RecordedCall,
     RecordedReply,
-    Text,
-    ToolCall,
-    ToolResult,
 )
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
@@ -43,101 +40,123 @@ class Assignment:
     script_keys: tuple[str, ...] = ()
     # The model of the team that it works for.
     inherited: LLM | None = None
+    # In a follow-up: the conversation that it goes on from.
+    earlier: Earlier | None = None
 
 
 async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy | None = None) -> Data:
-    strategy = strategy or Strategy(frame)
-    offers = {offer.name: offer for offer in (*await tool_offers(frame, agent, strategy), *strategy.offers())}
-    system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
-    history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
-    task = Message.of("user", assignment.prompt + _schema_note(assignment.output_type))
-    conversation = Conversation(system, history, task)
-    messages = conversation.messages
-    llm = llm_for(frame, agent, assignment.inherited)
-    tools = [offer.specification for offer in offers.values()]
-    number, cap = 0, None
-    while True:
-        number += 1
-        stub = (strategy.stub(number) or _stub(assignment)) if frame.run.script else None
-        request = ModelRequest(
-            llm, list(messages), tools, script_keys=(frame.address, *assignment.script_keys), stub=stub
-        )
-        reply = await Turn(frame, number, request, assignment.output_type, conversation).take()
-        conversation.mark_recorded()
-        answer: Data = UNSET
-        if reply["tool_calls"]:
-            if not cap or all(call["name"] == strategy.answering_tool for call in reply["tool_calls"]):
-                messages += await _run_calls(reply, offers, strategy)
-                answer = strategy.answer_from_calls()
-        elif objection := strategy.objection():
-            messages += [_assistant_message(reply, []), Message.of("user", objection)]
-        else:
-            answer = reply["value"] if assignment.output_type else reply["text"]
-        if answer is not UNSET:
-            break
-        if cap:
-            raise frame.end_run("limit", f"reached {cap}, and {strategy.left_undone()}", "limit")
-        if cap := strategy.cap() or (f"max_iter ({agent.max_iter})" if number >= agent.max_iter else None):
-            frame.warn(f"reached {cap}, so the model had one last turn to answer. Raise it if the work needs more")
-            messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))
-    warn_of_failures(frame)
-    if agent.history:
-        said = json.dumps(answer) if reply["tool_calls"] else reply["text"]
-        history = conversation.history_after(said, frame.address)
-        frame.scope.histories = {**frame.scope.histories, history_key(frame, agent): history}
-    return answer
+    loop = await AgentLoop.open(frame, agent, assignment, strategy)
+    return await loop.answer()
 
 
-async def _run_calls(reply: RecordedReply, offers: dict[str, OfferedTool], strategy: Strategy) -> list[Message]:
-    """Runs a turn's calls, and gives the assistant's message and each result. All are accepted before any runs."""
-    calls, jobs = [], []
-    for call in reply["tool_calls"]:
-        arguments: Data = {}
-        try:
-            arguments = _parse_arguments(call["arguments"])
-            jobs.append(_accept(strategy.frame, call, arguments, offers))
-        except BadCallError as error:
-            jobs.append(refuse(strategy.child(call["name"][:64] or "unnamed"), call, str(error)))
-        # Providers refuse a history that holds arguments which are not JSON, or a name that no tool could have.
-        name = call["name"] if call["name"] in offers else re.sub(r"[^\w-]", "_", call["name"], flags=re.A)[:64]
-        calls.append(ToolCall(call["id"], name or "unnamed", json.dumps(arguments, ensure_ascii=False)))
-    results = await run_in_order(strategy.frame.strand, jobs, strategy.width)
-    answers = [Message("tool", (ToolResult(call.id, result),)) for call, result in zip(calls, results, strict=True)]
-    return [_assistant_message(reply, calls), *answers]
+class AgentLoop:
+    """One conversation. `answer` takes it to the agent's answer, and `go_on` from there to another."""
+
+    def __init__(
+        self, frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy, offers: list[OfferedTool]
+    ) -> None:
+        self._frame, self._agent, self._assignment, self._strategy = frame, agent, assignment, strategy
+        self._offers = {offer.name: offer for offer in offers}
+        system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
+        history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
+        task = Message.of("user", assignment.prompt + _schema_note(assignment.output_type))
+        self._conversation = Conversation(system, history, task, assignment.earlier)
+        self._llm = llm_for(frame, agent, assignment.inherited)
+        self._inbox = Inbox(frame, self._conversation)
+        self._compactor = Compactor(frame, self._conversation, self._llm, enabled=agent.compact)
+        self._turn = 0
+
+    @classmethod
+    async def open(cls, frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy | None = None) -> Self:
+        strategy = strategy or Strategy(frame)
+        return cls(frame, agent, assignment, strategy, [*await tool_offers(frame, agent, strategy), *strategy.offers()])
+
+    async def answer(self) -> Data:
+        """Gives the agent's answer. A person's message that comes just before it sets the agent to work again."""
+        frame, conversation = self._frame, self._conversation
+        answer = await self._work()
+        while self._inbox.reopens(self._turn):
+            self._strategy.reopen()
+            answer = await self._work()
+        warn_of_failures(frame)
+        if self._agent.history:
+            last = conversation.messages[-1]
+            said = last.text if last.role == "assistant" else json.dumps(answer)
+            history = conversation.history_after(said, frame.address)
+            frame.scope.histories = {**frame.scope.histories, history_key(frame, self._agent): history}
+        return answer
+
+    async def go_on(self, message: Message) -> Data:
+        """Adds one more user message after an answer, and gives the next answer. A replay must add the same."""
+        self._conversation.messages.append(message)
+        self._strategy.reopen()
+        return await self.answer()
+
+    async def _work(self) -> Data:
+        """Takes turns until there is an answer. `max_iter` counts from here."""
+        frame, strategy, messages = self._frame, self._strategy, self._conversation.messages
+        most, cap = self._agent.max_iter, None
+        last_turn = self._turn + most
+        while True:
+            self._turn += 1
+            reply = await self._ask_model()
+            if reply["tool_calls"]:
+                if not cap or all(call["name"] == strategy.answering_tool for call in reply["tool_calls"]):
+                    messages += await run_calls(reply, self._offers, strategy)
+                    if (answer := strategy.answer_from_calls()) is not UNSET:
+                        return answer
+            else:
+                messages.append(assistant_message(reply, []))
+                if not (objection := strategy.objection()):
+                    return reply["value"] if self._assignment.output_type else reply["text"]
+                messages.append(Message.of("user", objection))
+            if cap:
+                raise frame.end_run("limit", f"reached {cap}, and {strategy.left_undone()}", "limit")
+            if cap := strategy.cap() or (f"max_iter ({most})" if self._turn >= last_turn else None):
+                frame.warn(f"reached {cap}, so the model had one last turn to answer. Raise it if the work needs more")
+                messages[-1] = messages[-1].followed_by(prompts.LAST_TURN.format(cap=cap))
+
+    async def _ask_model(self) -> RecordedReply:
+        """Makes this turn's call, and makes it again after `say --now` or a refusal for its length."""
+        frame, turn, conversation, compactor = self._frame, self._turn, self._conversation, self._compactor
+        if not _has_reply(frame, turn):
+            await hold_before_call(frame, "model call")
+        while True:
+            is_new = not _has_reply(frame, turn)
+            compactor.replay(turn)
+            self._inbox.before_call(turn, is_new=is_new)
+            if is_new and await compactor.make_room(turn, self._tools()):
+                # Messages may have come while the summary was written.
+                self._inbox.before_call(turn, is_new=True)
+            request = self._request()
+            call = Turn(frame, turn, request, self._assignment.output_type, conversation)
+            try:
+                reply = await self._inbox.unless_interrupted(call.take())
+            except StepFailed:
+                if was_too_long(frame.node) and await compactor.make_room(turn, request.tools, refused=True):
+                    continue
+                raise
+            if reply:
+                conversation.mark_recorded()
+                compactor.note_answered(turn, request.messages)
+                return reply
+
+    def _request(self) -> ModelRequest:
+        frame, assignment = self._frame, self._assignment
+        stub = (self._strategy.stub(self._turn) or _stub(assignment)) if frame.run.script else None
+        keys = (frame.address, *assignment.script_keys)
+        return ModelRequest(self._llm, self._conversation.visible(), self._tools(), script_keys=keys, stub=stub)
+
+    def _tools(self) -> list[dict[str, Data]]:
+        # Offered no sooner, as a change of tools empties a provider's cache, which compaction does anyway.
+        if self._conversation.compacted and self._offers and RECALL not in self._offers:
+            self._offers[RECALL] = recall_offer(self._conversation, self._strategy)
+        return [offer.specification for offer in self._offers.values()]
 
 
-def _assistant_message(reply: RecordedReply, calls: list[ToolCall]) -> Message:
-    parts: list[Part] = []
-    if reply["reasoning"] or "state" in reply:
-        parts.append(Reasoning(reply["reasoning"], reply["model"], reply.get("state")))
-    if reply["text"]:
-        parts.append(Text(reply["text"]))
-    return Message("assistant", (*parts, *calls))
-
-
-def _parse_arguments(text: str) -> dict[str, Data]:
-    try:
-        arguments = parse_json(text.strip() or "{}")
-    except ValueError as error:
-        raise BadCallError(prompts.ARGUMENTS_NOT_JSON.format(error=error)) from error
-    if not isinstance(arguments, dict):
-        raise BadCallError(prompts.ARGUMENTS_NOT_OBJECT)
-    return arguments
-
-
-def _accept(frame: Frame, call: RecordedCall, arguments: Data, offers: dict[str, OfferedTool]) -> PendingCall:
-    name = call["name"]
-    if name not in offers:
-        raise BadCallError(prompts.NO_SUCH_TOOL.format(name=name, tools=", ".join(offers) or "none"))
-    schema = offers[name].parameters
-    problem = schema_problem(arguments, schema)
-    # A refusal on record stands, also where an earlier version refused what could now be converted.
-    if problem and not was_refused(frame, call):
-        arguments = coerce(arguments, schema)
-        problem = schema_problem(arguments, schema)
-    if problem:
-        raise BadCallError(prompts.BAD_ARGUMENTS.format(name=name, problem=problem))
-    return offers[name].accept(arguments)
+def _has_reply(frame: Frame, turn: int) -> bool:
+    last = frame.node.latest_attempt(call_name(turn))
+    return last is not None and last.ended is not None and last.ended.error is None
 
 
 def _system_prompt(frame: Frame, agent: Agent) -> str:

@@ -1,6 +1,6 @@
 """A team's leader, in the modes `coordinate`, `route` and `broadcast`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,6 +40,18 @@ class Delegation:
             return prompts.MEMBER_FAILED.format(member=self.member_id, reason=self.error)
         return as_text(self.answer)
 
+    @property
+    def report_for_leader(self) -> str:
+        """Adds what people said to the member or to those it leads, as its answer may follow that and not its task."""
+        nodes = self.frame.node.walk() if self.frame.run.view.mailbox else ()
+        redirects = [
+            prompts.MEMBER_REDIRECTED.format(member=node.delegation["member"], text=event.text)
+            for node in nodes
+            if node.delegation
+            for event in self.frame.run.view.mailbox.delivered_at(node.address)
+        ]
+        return "".join(redirects) + self.report
+
 
 def parameters(required: dict[str, Data], optional: dict[str, Data] | None = None) -> dict[str, Data]:
     return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
@@ -76,6 +88,9 @@ class Leader(Strategy):
 
     def cap(self) -> str | None:
         return f"max_delegations ({self._count})" if self._count >= self.team.max_delegations else None
+
+    def reopen(self) -> None:
+        self._count = 0
 
     def answer_from_calls(self) -> Data:
         turn, self._this_turn = self._this_turn, []
@@ -132,7 +147,7 @@ class Leader(Strategy):
             frame.run.warn(
                 f"A member failed, and its leader was told: {ending}. {advice}", frame.address, topic="member"
             )
-        return delegation.report
+        return delegation.report_for_leader
 
     def _about(self, member: Agent | Team) -> str:
         if isinstance(member, Team):
@@ -176,7 +191,9 @@ class RoutingLeader(CoordinatingLeader):
                 f"several members answered, and `output_json` takes only the answer of {turn[0].member_id}. "
                 "Write `mode: coordinate` to have the leader combine them"
             )
-        return turn[0].answer if len(turn) == 1 or self.assignment.output_type else labelled(turn)
+        if len(turn) == 1 or self.assignment.output_type:
+            return turn[0].answer
+        return labelled((each.member_id, each.report) for each in turn)
 
 
 class BroadcastLeader(Leader):
@@ -196,7 +213,7 @@ class BroadcastLeader(Leader):
 
         async def job(strand: Strand) -> str:
             await run_together(strand, [partial(self.delegate, each) for each in delegations], self.team.max_workers)
-            return labelled(delegations)
+            return labelled((each.member_id, each.report_for_leader) for each in delegations)
 
         return PendingCall.of(job, "delegation")
 
@@ -204,5 +221,5 @@ class BroadcastLeader(Leader):
         return {"delegate": shorten(self.assignment.prompt, 200)} if turn == 1 else None
 
 
-def labelled(delegations: list[Delegation]) -> str:
-    return "\n\n".join(f"## {delegation.member_id}\n{delegation.report}" for delegation in delegations)
+def labelled(reports: Iterable[tuple[str, str]]) -> str:
+    return "\n\n".join(f"## {member_id}\n{report}" for member_id, report in reports)

@@ -59,6 +59,9 @@ class Strategy:
         """Why the model may not answer yet."""
         return None
 
+    def reopen(self) -> None:
+        """Called when the conversation goes on after an answer."""
+
     def cap(self) -> str | None:
         """A limit of the role's own that has been reached."""
         return None

@@ -91,6 +91,10 @@ class BoardLeader(Leader):
         self._finish_up()
         return None
 
+    def reopen(self) -> None:
+        super().reopen()
+        self._summary, self._reminded = UNSET, False
+
     def left_undone(self) -> str:
         left = self._with_status(*_OPEN)
         return f"these tasks are still open: {left}" if left else super().left_undone()

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.agent_loop import Assignment, converse
+from flowdeck.engine.agents.agent_loop import AgentLoop, Assignment
+from flowdeck.engine.agents.conversation import Earlier
 from flowdeck.engine.agents.leaders import BroadcastLeader, CoordinatingLeader, RoutingLeader
 from flowdeck.engine.agents.task_board import BoardLeader
 from flowdeck.engine.base.data import Data
@@ -17,7 +18,13 @@ _LEADERS = {
 }
 
 
-async def run_member(
+async def run_member(frame: Frame, member: Agent | Team, prompt: str, **details: Any) -> Data:
+    """Gives the answer of the conversation that `open_member` opens."""
+    loop = await open_member(frame, member, prompt, **details)
+    return await loop.answer()
+
+
+async def open_member(
     frame: Frame,
     member: Agent | Team,
     prompt: str,
@@ -25,14 +32,16 @@ async def run_member(
     output_type: Any = None,
     step_name: str = "",
     inherited: LLM | None = None,
-) -> Data:
+    earlier: Earlier | None = None,
+) -> AgentLoop:
+    """Opens a conversation with the agent, or with the team's leader."""
     # A script that lists a step by a name of its own means that step, whoever runs it.
     script_keys = tuple(dict.fromkeys(filter(None, (step_name, member.id))))
     if isinstance(member, Agent):
-        return await converse(frame, member, Assignment(prompt, output_type, script_keys, inherited))
-    assignment = Assignment(prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited)
+        return await AgentLoop.open(frame, member, Assignment(prompt, output_type, script_keys, inherited, earlier))
+    assignment = Assignment(prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited, earlier)
     leader = member.leader
     if "max_iter" not in leader.model_fields_set and member.max_delegations > leader.max_iter:
         # A leader that delegates once a turn would else never get to the cap that it was given.
         leader = leader.model_copy(update={"max_iter": member.max_delegations})
-    return await converse(frame, leader, assignment, _LEADERS[member.mode](frame, member, assignment, run_member))
+    return await AgentLoop.open(frame, leader, assignment, _LEADERS[member.mode](frame, member, assignment, run_member))

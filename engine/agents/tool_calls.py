@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from flowdeck.engine.agents.call_order import PendingCall, Place
+from flowdeck.engine.agents.questions import ask_person
 from flowdeck.engine.agents.strategy import OfferedTool, Strategy
 from flowdeck.engine.base.ambient import current_owner
 from flowdeck.engine.base.data import Data, as_text, digest, shorten
@@ -12,7 +13,8 @@ from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution import approvals
-from flowdeck.engine.execution.effects import Effect, Outcome, current_attempts, from_script, perform
+from flowdeck.engine.execution.debugger import hold_before_call
+from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, current_attempts, from_script, perform
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
@@ -107,6 +109,8 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
         replay_failure(frame)
         allowed = await _confirmed(frame, tool, use, arguments, place)
         await place.reached()
+        if not any(tried.ended for tried in frame.node.attempts):
+            await hold_before_call(frame, "tool call")
         result = await perform(frame, _effect(frame, tool, use, allowed), partial(_run, frame, tool, use, allowed))
     except BaseException as ending:
         record_ending(frame, ending, handled=True)
@@ -125,7 +129,10 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
 def _effect(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Effect:
     request = {"tool": tool.name, "arguments": arguments}
     repeatable = tool.read_only if use.idempotent is None else use.idempotent
-    stub = from_script((f"tool {frame.address}", f"tool {tool.name}", tool.name), f"[rehearsal result of {tool.name}]")
+    script_keys = (f"tool {frame.address}", f"tool {tool.name}", tool.name)
+    stub = from_script(script_keys, f"[rehearsal result of {tool.name}]")
+    if tool.only_asks and frame.run.script and not frame.run.script.has(script_keys):
+        stub = also_in_rehearsal(partial(_run, frame, tool, use, arguments))
     effect = Effect("call", "tool", digest(request), stub, request, repeatable, not tool.read_only, tool.source)
     effect.depends = {**tool.depends, "env": dotenv_digest(frame)} if tool.runs_commands else tool.depends
     effect.files = tool.files(arguments, frame.run.folder) if tool.files else None
@@ -216,6 +223,7 @@ async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data
                 run_command=partial(run_command, frame),
                 stream=partial(frame.run.journal.stream, frame.address),
                 extend_timeout=clock.restart,
+                ask=partial(ask_person, replace(frame, strand=clock)),
             )
             return Outcome(await _reporting_errors(tool, arguments, context))
     except TimeoutError:

@@ -54,6 +54,12 @@ async def arerun(
     return await functions.request_and_host(create)
 
 
+async def asay(
+    run_id: str, text: str, *, to: str | None = None, now: bool = False, flow: Runnable | None = None
+) -> RunResult:
+    return await functions.say_to_run(run_id, text, to, now, flow)
+
+
 async def acancel(run_id: str) -> RunResult:
     return await functions.cancel_run(run_id)
 

@@ -8,6 +8,7 @@ from msgspec import UNSET
 from flowdeck.engine.api import event_types as public
 from flowdeck.engine.base.data import as_text
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.mailbox import Letter
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.result import OpenReview, UsageTotal
 from flowdeck.engine.journal.view import RunView
@@ -61,6 +62,7 @@ class _Translator:
         # By address: the text given out so far of a reply that has not ended well yet.
         self._sent: dict[str, str] = {}
         self._open_reviews: dict[str, None] = {}
+        self._queued: list[Letter] = []
 
     def opening(self) -> Iterator[public.RunEvent]:
         created = self._view.created
@@ -70,6 +72,7 @@ class _Translator:
     def translate(self, event: ev.Event) -> Iterator[public.RunEvent]:
         """Call it once the view holds the event."""
         nodes = self._view.nodes
+        yield from self._messages(event)
         match event:
             case ev.NodeStarted():
                 yield _started(nodes[event.address], self._place(event.address, event))
@@ -82,10 +85,26 @@ class _Translator:
                 yield from self._finish_text(event)
             case ev.PauseOpened() | ev.Answered() | ev.PauseWithdrawn():
                 yield from self._review(event)
+            case ev.Compacted(turn=turn, tokens_before=before, tokens_after=after):
+                place = self._place(event.address, event)
+                yield public.CompactedEvent(**place, turn=turn, tokens_before=before, tokens_after=after)
             case ev.Warned():
                 yield public.WarningEvent(**self._place(event.address, event), message=event.text)
             case ev.RunStopped() if event.status in _ENDED:
                 yield from self._run_ended(event)
+
+    def _messages(self, event: ev.Event) -> Iterator[public.RunEvent]:
+        if isinstance(event, ev.MessageSent) and (letter := self._view.mailbox.get(event.id)):
+            self._queued.append(letter)
+            place = self._place(event.address, event)
+            yield public.MessageSentEvent(**place, id=event.id, to=letter.recipient, text=event.text, by=event.by)
+        elif isinstance(event, ev.MessageDelivered):
+            place = self._place(event.address, event)
+            yield public.MessageDeliveredEvent(**place, id=event.id, text=event.text, by=event.by, turn=event.turn)
+        for sent in (letter.sent for letter in self._queued if letter.status == "undelivered"):
+            place = self._place(sent.address, event)
+            yield public.MessageUndeliveredEvent(**place, id=sent.id, text=sent.text, by=sent.by)
+        self._queued = [letter for letter in self._queued if letter.status == "queued"]
 
     def _place(self, address: str, event: ev.Event) -> _Place:
         return {"run": self._view.id, "address": address, "at": event.at}

@@ -104,6 +104,42 @@ class ReviewWithdrawnEvent(_Event, kw_only=True):
     id: str
 
 
+class MessageSentEvent(_Event, kw_only=True):
+    """A person has sent a message. Its address is empty if it is for an agent that has not started."""
+
+    type: Literal["message_sent"] = "message_sent"
+    id: str
+    to: str
+    text: str
+    by: str
+
+
+class MessageDeliveredEvent(_Event, kw_only=True):
+    type: Literal["message_delivered"] = "message_delivered"
+    id: str
+    text: str
+    by: str
+    turn: int
+
+
+class MessageUndeliveredEvent(_Event, kw_only=True):
+    """The message's recipient, or the run, has ended without it."""
+
+    type: Literal["message_undelivered"] = "message_undelivered"
+    id: str
+    text: str
+    by: str
+
+
+class CompactedEvent(_Event, kw_only=True):
+    """From this turn on, the conversation is sent in a shorter form. The token counts are estimates."""
+
+    type: Literal["compacted"] = "compacted"
+    turn: int
+    tokens_before: int
+    tokens_after: int
+
+
 class WarningEvent(_Event, kw_only=True):
     type: Literal["warning"] = "warning"
     message: str
@@ -132,6 +168,10 @@ RunEvent: TypeAlias = (
     | ReviewOpenedEvent
     | ReviewAnsweredEvent
     | ReviewWithdrawnEvent
+    | MessageSentEvent
+    | MessageDeliveredEvent
+    | MessageUndeliveredEvent
+    | CompactedEvent
     | WarningEvent
     | RunEndedEvent
 )

@@ -83,6 +83,14 @@ def rerun(
         return RunResult.of(blocking(client.runs.host(new_id, flow=now)))
 
 
+def say(run_id: str, text: str, *, to: str | None = None, now: bool = False, flow: Runnable | None = None) -> RunResult:
+    """Sends a message to an agent of an unfinished run, and returns that run at once, with it under `messages`.
+
+    For a completed run, it runs a follow-up and returns that. `flow` is for one whose flow has no file.
+    """
+    return blocking(say_to_run(run_id, text, to, now, flow))
+
+
 def cancel(run_id: str) -> RunResult:
     """Ends a run for good, and closes its reviews."""
     return blocking(cancel_run(run_id))
@@ -123,6 +131,23 @@ def resume_flow(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | 
         return found, flow
 
     return request_and_host(ask)
+
+
+def say_to_run(
+    run_id: str, text: str, to: str | None, now: bool, flow: Runnable | None
+) -> Coroutine[Any, Any, RunResult]:
+    stop_if_loading()
+    given = with_origin(flow) if flow else None
+
+    async def work() -> RunResult:
+        async with open_client_async() as client:
+            found = await in_thread(partial(client.history.find, run_id))
+            said = await in_thread(partial(client.talk.say, found, text, to=to or "", now=now, flow=given))
+            if said.letter:
+                return await in_thread(partial(client.history.result, found))
+            return RunResult.of(await client.runs.host(said.run_id, flow=said.flow))
+
+    return work()
 
 
 def cancel_run(run_id: str) -> Coroutine[Any, Any, RunResult]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.journal.chains import as_conversations
 from flowdeck.engine.journal.events import Event, RunCreated, RunStopped
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.summary import RunSummary
@@ -34,6 +35,13 @@ class History:
     def summaries(self, limit: int | None = None) -> list[RunSummary]:
         """Lists runs without their outputs, newest first."""
         return list_summaries(self._store, limit)
+
+    def conversations(self, limit: int) -> list[RunSummary]:
+        """Lists runs as `summaries` does, but of each chain of follow-ups only the latest."""
+        asked = limit
+        while len(found := self.summaries(asked)) == asked and len(as_conversations(found)) < limit:
+            asked *= 4
+        return as_conversations(found)[:limit]
 
     def summary(self, run_id: str) -> RunSummary:
         return summary_of(self._store, run_id)

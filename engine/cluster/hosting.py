@@ -63,9 +63,11 @@ class _WorkerRun(Run):
         super().__init__(journal, flow, environment)
         assert store.latest_lease
         self._store, self._client, self._offers = store, client, Offers(store.latest_lease)
+        self.is_batch = bool(store.part)
         self.ledger = SharedLedger(journal, store.latest_lease)
         first = common.first = common.first or self
         self.gateway, self.toolbox, self.throttle = first.gateway, first.toolbox, first.throttle
+        self.windows = first.windows
 
     def pool_for(self, frame: Frame, items: list[Data]) -> PoolMaker:
         # A loop inside a batch stays where that batch is.

@@ -75,8 +75,9 @@ class Spread(FanOut):
     async def _run_batch(self, number: int, strand: Strand) -> None:
         indexes, view = self._batches[number], self._frame.run.view
         part = digest([self._frame.address, indexes.start])
-        # The debugger steps through items in one place.
-        if part in self._inherited or not (view.paused or view.breakpoints or any(map(self._node_of, indexes))):
+        # The debugger steps through items in one place, and one place chooses who gets a message with no address.
+        stays_here = view.paused or view.breakpoints or any(not letter.sent.address for letter in view.mailbox.queued)
+        if part in self._inherited or not (stays_here or any(map(self._node_of, indexes))):
             await self._delegate(part, indexes)
         await FanOut(strand, len(indexes), 1, lambda offset, slot: self._replay(indexes[offset], slot)).run()
 

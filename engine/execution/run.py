@@ -17,11 +17,13 @@ from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
 from flowdeck.engine.execution.throttle import Throttle
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.focus import focused
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.journal.events import Answered, Warned
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.gateway import Gateway
+from flowdeck.engine.models.windows import Windows
 from flowdeck.engine.store.writer import Journal
 from flowdeck.engine.tools.toolbox import Toolbox
 
@@ -36,7 +38,8 @@ class Run:
     def __init__(self, journal: Journal, flow: AgentFlow, environment: Environment) -> None:
         self.journal = journal
         self.environment = environment
-        self.flow = flow
+        talk = journal.view.created.options.talk
+        self.flow = focused(flow, talk.step, talk.members) if talk else flow
         self.view = journal.view
         self.emit = journal.emit
         self.hide = journal.secrets.hide
@@ -45,6 +48,7 @@ class Run:
         self.script = None if self.options.script is None else Script(self.options, self.view)
         self.rehearsing = self.script is not None and not self.options.testing
         self.gateway = Gateway(self.environment)
+        self.windows = Windows(environment)
         self.toolbox = Toolbox(self.folder)
         self.throttle = Throttle(flow.requests_per_minute, self.view, environment)
         self.ledger = Ledger(self.view)
@@ -53,6 +57,10 @@ class Run:
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.
         self.waiting: dict[str, list[Wakeup]] = {}
         self.held: dict[str, Wakeup] = {}
+        # Each is called once new commands have been taken in.
+        self.command_watchers: set[Callable[[], None]] = set()
+        # It runs only a batch of a loop's items, for a runner on another worker.
+        self.is_batch = False
         # The runner is going away while the run is not over, so cancelled work has not ended.
         self.leaving = False
         self.functions: dict[object, Function] = {}
@@ -85,6 +93,8 @@ class Run:
                     wakeup.fire()
             for wakeup in self.held.values():
                 wakeup.fire()
+            for watcher in self.command_watchers:
+                watcher()
 
     def time_out_pauses(self) -> None:
         now = time.time()

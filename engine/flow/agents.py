@@ -45,6 +45,7 @@ class LLM(_Settings):
     model: str | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: Count | None = None
+    context_window: Count | None = None
     top_p: float | None = Field(default=None, ge=0, le=1)
     base_url: str | None = None
     api_key_env: str | None = None
@@ -132,6 +133,7 @@ class Agent(Member):
     tools: list[ToolUse] = []
     max_iter: Count = 20
     history: bool = False
+    compact: bool = True
 
 
 def _leader(given: Any) -> Any:

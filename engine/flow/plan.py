@@ -79,7 +79,17 @@ def _plan_step(step: BaseStep, name: str, parent: str, labels: dict[str, Label])
     whole = kind.about(step)
     about = shorten(whole)
     about_digest = "" if about == whole else digest(ascii(whole))
-    return Plan(key=key, name=name, kind=kind.name, about=about, about_digest=about_digest, children=children)
+    member = step.team or step.agent if isinstance(step, Step) else None
+    speakers = list(dict.fromkeys((member.id, *_member_ids(member)))) if member else []
+    return Plan(
+        key=key, name=name, kind=kind.name, about=about, about_digest=about_digest, children=children, speakers=speakers
+    )
+
+
+def _member_ids(member: Agent | Team) -> Iterator[str]:
+    for member_id, inner in member.roster() if isinstance(member, Team) else ():
+        yield member_id
+        yield from _member_ids(inner)
 
 
 def _plan_branch(steps: list[BaseStep], name: str, parent: str, labels: dict[str, Label]) -> Plan:

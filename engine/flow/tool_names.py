@@ -21,6 +21,7 @@ _BUILT_INS = {
     "write_file": ("file_write_tool", "file_writer_tool", "FileWriterTool"),
     "list_files": ("directory_read_tool", "DirectoryReadTool", "list_directory"),
     "search_files": (),
+    "ask_user": (),
     "run_command": ("shell_tool", "execute_command"),
     "fetch_url": ("scrape_page", "scrape_website_tool", "ScrapeWebsiteTool", "web_fetch"),
 }

@@ -47,6 +47,20 @@ ANSWER_NOW = "Your reply was empty. Give your final answer now."
 NO_OUTPUT = "(no output)"
 RESULT_CUT = "{text}\n[Cut short: the first {kept:,} of {total:,} characters.]"
 
+# Long conversations.
+RESULT_STUB = "[This result of {total:,} characters was removed to save room. recall_result(id={id}) gives it again.]"
+RESULT_PART = "{text}\n[Up to character {end:,} of {total:,}. recall_result(id={id}, offset={end}) gives more.]"
+RECALL = "Read again a tool result that was removed or cut short to save room."
+NO_SUCH_RESULT = "there is no result with the id {id}"
+SUMMARY = "[A summary of your earlier turns, which were removed to save room. Go on from here.]\n{summary}"
+SUMMARIZER = "You write a summary of an assistant's work so far, from which it can go on."
+SUMMARIZE = (
+    "Its task:\n{task}\n\nThe summary so far:\n{summary}\n\nThe turns since:\n{turns}\n\n"
+    "Write the new summary, in at most {words} words: what was done, found and decided, and what is left. "
+    "Keep exact names, paths and numbers, and the ids of results that are still needed."
+)
+SUMMARIZED_RESULT = "tool result (id {id}): {text}"
+
 # A team's leader.
 LEAD = "You lead a team. {method}\nThe members, by id:{roster}"
 MEMBER_TEAM = "a team of {members}"
@@ -57,6 +71,7 @@ BROADCAST = "Put the task to all members at once with delegate_task_to_members, 
 DELEGATE_TO_ONE = "Give a task to one member."
 DELEGATE_TO_ALL = "Give one task to all members."
 MEMBER_FAILED = "Error: the member {member} failed and gave no answer. {reason}"
+MEMBER_REDIRECTED = "[While {member} worked, the user told it directly: {text}]\n"
 EARLIER_DELEGATION = "Earlier, {member} was asked: {task}\nIt answered: {answer}"
 TOO_MANY_DELEGATIONS = "that would go past max_delegations ({most}), so it did not run"
 

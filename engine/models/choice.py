@@ -12,7 +12,7 @@ from flowdeck.engine.models.providers import PROVIDERS
 # The default of the runs that were stored with none on record.
 _FIRST_DEFAULT = "openai/gpt-4o-mini"
 # Settings that belong to one model, and are dropped when `--model` replaces it.
-_OF_ONE_MODEL = {"model", "base_url", "api_key_env", "prices", "fallbacks"}
+_OF_ONE_MODEL = {"model", "base_url", "api_key_env", "prices", "fallbacks", "context_window"}
 _NOT_PASSED_ON = _OF_ONE_MODEL | {"options", "place"}
 
 

@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.mailbox import Letter
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.engine.journal.result import RunResult, UsageTotal
 from flowdeck.engine.journal.standard_error import stderr_of
@@ -33,6 +34,7 @@ def as_report(view: RunView) -> str:
         "Last activity": _moment(view.last_event_at),
         "Models": "" if view.rehearsal else ", ".join(created.models),
         "Usage": "" if view.rehearsal else _usage(result.usage),
+        "Follow-up of": result.follows,
         "Rerun of": result.rerun_of and f"{result.rerun_of}, reusing {_usage(result.saved)}",
     }
     nodes = [node for node in view.root.walk() if node.parent]
@@ -42,6 +44,7 @@ def as_report(view: RunView) -> str:
         "Output": [] if result.output is None else [_fenced(result.output)],
         "Error": [_fenced(result.error)] if result.error else [],
         "Warnings": [_fenced(warning) for warning in result.warnings],
+        "Messages": [block for letter in view.mailbox for block in _describe_message(letter)],
         "Approvals": list(_approvals(view)),
         "Steps": [_table(view, nodes)],
         "Standard error": [
@@ -60,6 +63,17 @@ def as_report(view: RunView) -> str:
     for title, content in sections.items():
         blocks += [f"## {title}", *content] if content else []
     return "\n\n".join(blocks) + "\n"
+
+
+def _describe_message(letter: Letter) -> Iterator[str]:
+    sent, delivered = letter.sent, letter.delivered
+    yield f"### From {_inline(sent.by)} to {_inline(letter.recipient)}"
+    yield _fenced(sent.text)
+    if delivered is None:
+        yield f"Sent at {_moment(sent.at)}. " + ("**Never delivered.**" if letter.missed else "**Still queued.**")
+    else:
+        carried = f", carried over from run {delivered.carried_from}" if delivered.carried_from else ""
+        yield f"Sent at {_moment(sent.at)}. **Delivered** before model call {delivered.turn}{carried}."
 
 
 def _approvals(view: RunView) -> Iterator[str]:

@@ -10,6 +10,7 @@ from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error
+from flowdeck.engine.execution.carried_messages import warn_of_messages_left_out
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
 from flowdeck.engine.execution.file_watch import settle_files
 from flowdeck.engine.execution.frame import Frame
@@ -191,6 +192,7 @@ class _Supervisor:
             raise error
         if error is None or (isinstance(error, RunEnded) and error.status == "completed"):
             self._warn_of_overshoot()
+            warn_of_messages_left_out(self._run)
             error = self._run.strict_ending()
         if error is None:
             self._journal.stop("completed", output=self._scope.previous, variables=self._scope.written)

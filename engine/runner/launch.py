@@ -17,6 +17,7 @@ from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.execution.reuse import has_step, unmet_from
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.flow.focus import focused
 from flowdeck.engine.flow.llm_placeholders import filled_at_launch
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
@@ -51,6 +52,8 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     environment = environment_in(launch.folder)
     earlier = store.created(launch.options.rerun_of) if launch.options.rerun_of else None
     options = msgspec.structs.replace(launch.options, default_model=default_model(environment, earlier))
+    if options.talk:
+        flow = focused(flow, options.talk.step, options.talk.members)
     report = check_flow(flow)
     _require_runnable(report, options)
     given_input, given = _given_values(flow, report, launch)
@@ -62,7 +65,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     warnings = [*launch.warnings, *map(str, report.problems)]
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
     warnings += _single_braces(flow, report, given)
-    if report.uses_input and run_input is None and not _gives_the_topic(flow, given):
+    if report.uses_input and run_input is None and not options.talk and not _gives_the_topic(flow, given):
         warnings.append("The flow reads {{input}}, and no input was given. Give one, or a default under `input`.")
     created = ev.RunCreated(
         name=flow.title,

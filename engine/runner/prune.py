@@ -15,7 +15,7 @@ from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.listing import list_summaries, summary_of
 from flowdeck.engine.store.reading import load_view
 
-WhyKept: TypeAlias = Literal["live", "resumable", "recent", "reused", "newer", "damaged"]
+WhyKept: TypeAlias = Literal["live", "resumable", "recent", "reused", "followed", "newer", "damaged"]
 
 
 def prune_runs(
@@ -27,12 +27,17 @@ def prune_runs(
     kept: Counter[WhyKept] = Counter()
     # Newest first, so a rerun is seen before the run whose journal it needs in order to go on.
     needed: set[str | None] = set()
+    # A follow-up holds only its own part of the conversation, so a chain stays for as long as its latest run does.
+    followed: set[str | None] = set()
     for summary in list_summaries(store):
         reason = _reason_to_keep(summary, cutoff, unfinished) or ("reused" if summary.id in needed else None)
+        if reason is None and summary.id in followed:
+            reason = "followed"
         if reason is None and (dry_run or _delete_if_unchanged(store, summary)):
             gone.append(summary)
             continue
         kept[reason or "live"] += 1
+        followed.add(summary.follows)
         if summary.status not in FINAL_STATUSES:
             needed.add(summary.rerun_of)
     if gone and not dry_run:

@@ -14,6 +14,7 @@ from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.steps import Shell, Step
 from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
+from flowdeck.engine.steps.follow_ups import run_exchange
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.prompts import build_prompt
 
@@ -31,8 +32,10 @@ async def run_work(step: Step, frame: Frame) -> StepResult:
         result = await call_function(frame, "function", step.executor, stub=stub, repeatable=step.idempotent)
         output = typed_output(step, frame, result.get("output")) if "output" in result or step.output_json else UNSET
         return StepResult(output, result.get("variables") or {}, result.get("stop", False))
-    prompt = build_prompt(step, frame)
     worker = step.team or step.agent or Agent()
+    if talk := frame.run.options.talk:
+        return StepResult(await run_exchange(frame, worker, talk, step.output_name))
+    prompt = build_prompt(step, frame)
     output = await run_member(frame, worker, prompt, output_type=step.output_json, step_name=step.output_name)
     if frame.flow.process == "hierarchical":
         await _pass_manager(frame, prompt, output)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from flowdeck.engine.base.data import Data
@@ -21,7 +21,7 @@ from flowdeck.engine.journal.events import Plan
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.loading.loader import load_flow
 from flowdeck.engine.loading.yaml.parser import parse_yaml
-from flowdeck.engine.testing.format import Case, Expect
+from flowdeck.engine.testing.format import Case, Expect, Said
 
 _ENDING = ".test.yaml"
 _FLOW_ENDINGS = (".yaml", ".yml", ".py")
@@ -127,7 +127,8 @@ def _report(error: ErrorDetails, node: YamlNode, findings: Findings) -> None:
         node = (node.items or [node])[part] if isinstance(part, int) else node.entries.get(part, node)
     key = next(part for part in reversed(error["loc"]) if isinstance(part, str) and part != "[key]")
     if error["type"] == "extra_forbidden":
-        known = (Expect if error["loc"][:-1] == ("expect",) else Case).model_fields
+        inner: dict[object, type[BaseModel]] = {"expect": Expect, "messages": Said}
+        known = inner.get(error["loc"][0], Case).model_fields
         findings.error(node.head, f"Unknown key `{key}`. {findings.suggest(key, known, 'keys')}")
     elif error["type"] == "value_error":
         findings.error(node.at, f"Under `{key}`, {error['ctx']['error']}.")

@@ -47,6 +47,19 @@ class Answer(_Strict):
         raise ValueError(f"an answer is one of {_ANSWER_FORMS}")
 
 
+class Said(_Strict):
+    """A person's message. Plain text stands for `{text: ...}`."""
+
+    text: str = Field(min_length=1)
+    # The number of the agent's model call that it comes before.
+    turn: int = Field(default=1, ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, written: Any) -> Any:
+        return written if isinstance(written, dict) else {"text": written}
+
+
 class Expect(_Strict):
     status: Literal["completed", "failed", "waiting", "limit", "cancelled"] = "completed"
     output: Data = None
@@ -71,9 +84,11 @@ class Case(_Strict):
     replies: dict[str, Annotated[list[Annotated[Data, AfterValidator(_checked_reply)]], BeforeValidator(_listed)]] = {}
     tools: dict[str, Annotated[list[Data], BeforeValidator(_listed)]] = {}
     answers: dict[str, Annotated[list[Answer], BeforeValidator(_listed)]] = {}
+    messages: dict[str, Annotated[list[Said], BeforeValidator(_listed)]] = {}
     expect: Expect = Field(default_factory=Expect)
     pace: float = Field(default=40, ge=0, allow_inf_nan=False)
 
     def script(self, *, paced: bool = False) -> dict[str, Data]:
         """The part that a run carries with it."""
-        return self.model_dump(include={"input", "variables", "replies", "tools", *(["pace"] if paced else [])})
+        wanted = {"pace": paced, "messages": bool(self.messages)}
+        return self.model_dump(include={"input", "variables", "replies", "tools", *filter(wanted.get, wanted)})

@@ -8,6 +8,7 @@ from decimal import Decimal
 import yaml
 from msgspec import UNSET
 
+from flowdeck.engine.agents.summaries import SUMMARY_NODE
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.events import Answered, EffectEnded
@@ -43,7 +44,8 @@ _Dumper.add_representer(float, _represent_number)
 def as_test(view: RunView) -> str:
     """Every entry is listed under its node's address, so the order in which branches ran cannot matter."""
     _require_repeatable(view)
-    nodes = list(view.root.walk())
+    # A script has no context window, so nothing is summarized.
+    nodes = [node for node in view.root.walk() if not node.name.startswith(SUMMARY_NODE)]
     scripts = {node: entries for node in nodes if (entries := list(_entries_of(node)))}
     case = {
         "name": f"as in run {view.id}",
@@ -53,6 +55,7 @@ def as_test(view: RunView) -> str:
         "replies": {node.address: entries for node, entries in scripts.items() if node.kind != "tool"},
         "tools": {node.address: entries for node, entries in scripts.items() if node.kind == "tool"},
         "answers": {node.address: given for node in nodes if (given := list(_answers_at(node)))},
+        "messages": {node.address: said for node in nodes if (said := _messages_at(view, node))},
         "expect": _expectations(view),
     }
     written = {key: value for key, value in case.items() if value is not None and (value != {} or key == "input")}
@@ -67,6 +70,8 @@ def as_yaml(value: Data) -> str:
 def _require_repeatable(view: RunView) -> None:
     if view.status in ("running", "paused", "interrupted"):
         raise UsageError(f"The run is {view.status}, so it has no outcome to expect yet: flowdeck resume {view.id}")
+    if view.created.options.talk:
+        raise UsageError(f"The run {view.id} is part of a chat, which a test cannot repeat. Try --format md.")
     if view.cancel_asked or view.edits:
         what = "was cancelled from outside" if view.cancel_asked else "had a variable edited in the console"
         raise UsageError(f"The run {view.id} {what}, which a test cannot repeat. Try --format md or --format json.")
@@ -91,6 +96,9 @@ def _budget(view: RunView) -> dict[str, int]:
 
 def _entries_of(node: Node) -> Iterator[Data]:
     """What worked, and then the failure if it stood. Failures that a retry got past are left out."""
+    if any(pause.opened.name == "ask_user" for pause in node.pauses):
+        # The test asks again, and `answers` has what was said.
+        return
     # A condition's or a selector's function runs again in the test.
     tries = [tried for tried in node.attempts if tried.name in ("function", "command") or tried.name.startswith("call")]
     for tried in tries:
@@ -127,6 +135,10 @@ def _result(ended: EffectEnded) -> Data:
     said = {key: value for key, value in result.items() if value or key == "output"} or {"variables": {}}
     said.pop("streamed", None)
     return said["output"] if len(said) == 1 and isinstance(said.get("output"), str) else said
+
+
+def _messages_at(view: RunView, node: Node) -> list[Data]:
+    return [{"text": event.text, "turn": event.turn} for event in view.mailbox.delivered_at(node.address)]
 
 
 def _answers_at(node: Node) -> Iterator[Data]:

@@ -14,6 +14,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.execution.scripted import rehearsal_folder
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.events import Answered, Options, PauseOpened, ResumeAsked
+from flowdeck.engine.journal.mailbox import scripted_id
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner import answers
 from flowdeck.engine.runner.host import host
@@ -64,13 +65,22 @@ async def _run_case(store: Store, flow: AgentFlow, case: Case) -> list[str]:
             assert view
             given = person.answer(view) if view.status == "waiting" else []
             if not given:
-                return [*find_misses(case.expect, view), *person.never_asked()]
+                return [*find_misses(case.expect, view), *person.never_asked(), *_never_read(case, view)]
             for answer in given:
                 store.send(run_id, answer)
     except UsageError as error:
         return [str(error)]
     finally:
         shutil.rmtree(rehearsal_folder(run_id), ignore_errors=True)
+
+
+def _never_read(case: Case, view: RunView) -> list[str]:
+    return [
+        f"messages.{name}: no agent of this name came to a model call number {said.turn}"
+        for name, messages in case.messages.items()
+        for number, said in enumerate(messages)
+        if not view.mailbox.get(scripted_id(name, number))
+    ]
 
 
 class _Person:

@@ -33,6 +33,8 @@ class ToolContext:
     stream: Callable[[str], None]
     # Starts the call's timeout afresh, for a tool that is known to be getting on.
     extend_timeout: Callable[[], None] = lambda: None
+    # Puts a question to a person, with the choices if there are any, and gives their answer.
+    ask: Callable[[str, list[str]], Awaitable[str]] | None = None
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -57,6 +59,8 @@ class Tool:
     read_only: bool = False
     # A person confirms each call, unless the tool's entry says `confirm: false`.
     asks_first: bool = False
+    # All that it does is to ask a person, which it also does in a rehearsal.
+    only_asks: bool = False
     # A digest of its code, so that a rerun notices an edit.
     source: str = ""
     # The MCP server that offers it.

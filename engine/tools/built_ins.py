@@ -41,6 +41,16 @@ def _command_files(arguments: dict[str, Data], folder: Path) -> FileUse:
 
 
 _FILES_OF = {"write_file": _written_file, "run_command": _command_files}
+
+
+async def ask_user(context: ToolContext, question: str, choices: list[str] | None = None) -> str:
+    """Ask the user a question and wait for the answer. With choices, the answer is one of them."""
+    assert context.ask
+    if not question.strip():
+        raise ToolError("the question is empty")
+    return await context.ask(question, [choice for choice in choices or () if choice.strip()])
+
+
 _READERS = (files.read_file, files.list_files, files.search_files, fetch_url)
 _FUNCTIONS = {function.__name__: function for function in (*_READERS, files.write_file, run_command)}
 
@@ -48,6 +58,8 @@ _FUNCTIONS = {function.__name__: function for function in (*_READERS, files.writ
 @cache
 def built_in(name: str) -> Tool:
     """It keeps the name that the flow uses, since that flow's prompts may use it too."""
+    if name == ask_user.__name__:
+        return replace(function_tool(name, ask_user), read_only=True, only_asks=True, source="")
     function = _FUNCTIONS[BUILT_IN_NAMES[name]]
     only_reads = function in _READERS
     # With no `source`, so that a new version of Flowdeck does not make a rerun repeat a command.

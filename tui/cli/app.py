@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.commands import authoring, history, reviewing, running
+from flowdeck.tui.cli.commands import authoring, history, reviewing, running, talking
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
 
 _COMMANDS = (
@@ -25,6 +25,7 @@ _COMMANDS = (
     reviewing.reviews,
     reviewing.approve,
     reviewing.reject,
+    talking.say,
     running.resume,
     running.rerun,
     running.cancel,

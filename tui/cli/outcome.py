@@ -21,6 +21,10 @@ def report(view: RunView, *, as_json: bool) -> int:
     result = RunResult.of(view)
     for warning in view.warnings.repeated():
         say(f"warning: {warning}")
+    for letter in view.mailbox:
+        if letter.status != "delivered":
+            state = "was not delivered" if letter.missed else "is still queued"
+            say(f"The message to {letter.recipient} {state}: {shorten(letter.sent.text, 200)}")
     say(headline(view))
     if result.reused:
         say(_reused_list(result))

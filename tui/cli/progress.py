@@ -3,6 +3,7 @@
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.format_1 import count_check_warnings
+from flowdeck.engine.journal.mailbox import OPENING_ID
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
@@ -13,13 +14,15 @@ from flowdeck.tui.shared.text import GLYPHS
 _DECISIONS = ("condition", "route", "until", "next", "manager", "stop")
 # A longer loop gets a running count in place of lines for each item.
 _MOST_ITEMS_LISTED = 50
+_HELD_BEFORE = {"step": "this step", "model call": "its next model call", "tool call": "this tool call"}
 _COUNT_EVERY_SECONDS = 2
 
 
 def announce(run_id: str, created: ev.RunCreated) -> None:
     options = created.options
     models = "rehearsal: nothing is called or run" if options.script is not None else ", ".join(created.models)
-    parts = (created.name, f"run {run_id}", options.rerun_of and f"rerun of {options.rerun_of}", models)
+    origins = (options.follows and f"follows {options.follows}", options.rerun_of and f"rerun of {options.rerun_of}")
+    parts = (created.name, f"run {run_id}", *origins, models)
     say(" · ".join(filter(None, parts)))
     labelled = count_check_warnings(created)
     for number, warning in enumerate(created.warnings):
@@ -68,9 +71,7 @@ class Progress:
                 return _line("waiting", event.address, f"waits for a person ({event.kind} {event.id})")
             case ev.Answered():
                 return f"→ {view.pauses[event.id].opened.address}  {answer_text(event)}"
-            case ev.Held():
-                return _line("paused", event.address, "paused before this step")
-        return None
+        return _about_a_conversation(event)
 
     def _ended(self, view: RunView, event: ev.NodeEnded) -> str | None:
         node = view.nodes[event.address]
@@ -94,6 +95,17 @@ class Progress:
 
     def _is_counted(self, node: Node) -> bool:
         return any(_size(above) > _MOST_ITEMS_LISTED for above in node.lineage() if above is not node)
+
+
+def _about_a_conversation(event: ev.Event) -> str | None:
+    match event:
+        case ev.Held():
+            return _line("paused", event.address, f"paused before {_HELD_BEFORE[event.before]}")
+        case ev.MessageDelivered() if event.id != OPENING_ID:
+            return f"→ {event.address}  read a message from {event.by}: {shorten(event.text, LONGEST_REASON)}"
+        case ev.Compacted():
+            return f"→ {event.address}  compacted from about {event.tokens_before:,} tokens to {event.tokens_after:,}"
+    return None
 
 
 def _size(node: Node) -> int:

@@ -26,5 +26,5 @@ def _row(run: RunSummary) -> tuple[str, ...]:
         str(usage.calls),
         format_tokens(usage.input_tokens + usage.output_tokens),
         "rehearsal" if run.rehearsal else cost,
-        shorten(run.name, 60),
+        shorten(run.name, 60) + (f" (conversation of {run.exchanges} runs)" if run.follows else ""),
     )

@@ -34,7 +34,7 @@ def runs(
             write_json_list(result.to_dict() for result in client.history.results(limit))
             return exit_codes.OK
         limit = limit or _RUNS_LISTED
-        results = client.history.summaries(limit + 1)
+        results = client.history.conversations(limit + 1)
     if results:
         write_report(draw_runs(results[:limit]))
     else:
@@ -129,6 +129,7 @@ def prune(
         "resumable": "not finished (see --unfinished)",
         "newer": "written by a newer version of Flowdeck",
         "damaged": "damaged, so it is not known whether it has finished",
+        "followed": "part of a conversation that goes on",
         "reused": "needed by a rerun that has not finished",
     }
     for reason, number in kept.items():
