@@ -5,6 +5,8 @@ DESCRIPTIONS = {
     "by": "What a route matches in place of the previous output: a placeholder, or file.py:name.",
     "cache": "false: a rerun never reuses this step.",
     "choose": "A person picks the branch; `many` lets them pick several.",
+    "compact": "false: a long conversation is never shortened to fit the context window.",
+    "context_window": "How many tokens the model can be sent.",
     "condition": "Such as {{score}} > 80, or file.py:name.",
     "confirm": "A person allows or refuses it first: true, a message, or options.",
     "context": "Earlier steps whose outputs are appended, in place of the previous output.",

@@ -52,7 +52,10 @@ def test_a_team_goes_on_from_its_conversation_and_its_members_from_their_histori
     )
     leader, writer = model_server.sent_to("You lead")[-2], model_server.sent_to("You write")[-1]
     assert leader.messages[:-2] == before.messages and said(leader)[-2:] == ["The report", "Shorter {{please}}"]
-    assert (writer.system.splitlines()[0], said(writer)) == ("You write in a dry tone on owls", ["Draft", "Draft", "Trim"])
+    assert (writer.system.splitlines()[0], said(writer)) == (
+        "You write in a dry tone on owls",
+        ["Draft", "Draft", "Trim"],
+    )
     assert (tmp_path / "report.txt").read_text().strip() == "The report"
     assert engine.rerun(second.id).usage.calls == 0
 
@@ -92,7 +95,10 @@ def test_a_chat_needs_only_its_own_agents_inputs(first, model_server):
     engine.say(chat.run_id, "Go on")
 
     request = model_server.requests[-1]
-    assert (request.system.splitlines()[0], said(request)) == ("You write in a wry tone on bats", ["bats", "bats", "Go on"])
+    assert (request.system.splitlines()[0], said(request)) == (
+        "You write in a wry tone on bats",
+        ["bats", "bats", "Go on"],
+    )
 
 
 def test_each_run_of_a_long_chain_stores_only_its_own_part(model_server):
