@@ -28,8 +28,6 @@ from tests.support.model_server import ModelServer
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["scripts.soak_preload"])
 _LONGEST_LIFE_EVENTS = 12
-# Each suspension costs a command's whole timeout.
-_SHARE_OF_COMMANDS_SUSPENDED = 0.4
 _FLOW = """\
 from tests.support.generated import FileWorld, generated_flow
 
@@ -80,7 +78,7 @@ class Soak:
             new = dict(self._store.read(run_id, position))
             position, life = max(new, default=position), life - len(new)
             has_started = any(isinstance(event, ev.ProcessStarted) for event in new.values())
-            if runner.pid and has_started and self._chance.random() < _SHARE_OF_COMMANDS_SUSPENDED:
+            if runner.pid and has_started:
                 self._suspend(runner.pid)
                 life = _LONGEST_LIFE_EVENTS
         if killing:
