@@ -7,6 +7,7 @@ from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.events import Answered
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.shared.text import format_duration, format_usage
+from flowdeck.tui.shared.tool_labels import tool_label
 
 LONGEST_REASON = 300
 
@@ -17,7 +18,7 @@ def label_of(node: Node) -> str:
     if call := node.delegation:
         return f"{call['leader']} → {call['member']}: {shorten(as_text(call['task']), 60)}"
     if use := node.tool_call:
-        return f"tool {use['tool']} {shorten(as_text(use['arguments']), 60)}"
+        return tool_label(use["tool"], use["arguments"]).text()
     if node.kind == "item" and detail:
         return f"item {shorten(as_text(next(iter(detail.values()))), 60)}"
     return f"{node.kind} {shorten(node.about, 60)}".strip()

@@ -70,6 +70,9 @@ class BranchesPanel(Panel[Entry | Node]):
             current = next((node for node in lineage if node in containers), begun[-1] if begun else containers[0])
             self.put_cursor(self.rows.index(Entry("container", current)), on_top=True)
 
+    def has_content(self) -> bool:
+        return self.timeline or any(plan.kind in (*FAN_OUTS, *_CHOICES) for plan in self.feed.view.plans.values())
+
     def summary(self) -> list[Part]:
         if not self.timeline:
             return [("t", "key", "timeline"), (" timeline", "muted", "timeline")]

@@ -45,6 +45,9 @@ class DelegationPanel(Panel[Entry]):
             places = {entry.node: index for index, entry in enumerate(self.rows)}
             self.put_cursor(next((places[node] for node in lineage if node in places), len(self.rows)))
 
+    def has_content(self) -> bool:
+        return bool(self.feed.delegating)
+
     def summary(self) -> list[Part]:
         if len(self.feed.delegating) > _MOST_TEAMS:
             return [(f"the latest {_MOST_TEAMS} of {len(self.feed.delegating):,} teams", "muted")]

@@ -6,7 +6,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.messages import ToolCall
 from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.tui.panels.feed import Feed
-from flowdeck.tui.panels.labels import REUSED, name_of, reason_of
+from flowdeck.tui.panels.labels import REUSED, reason_of
 from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
@@ -102,7 +102,7 @@ def _attempt(tried: Attempt) -> Iterator[Block]:
 def _handed_on(feed: Feed, node: Node) -> Iterator[Block]:
     state, detail = feed.view.state_of(node), node.detail or {}
     took = format_duration(feed.seconds_of(node) or 0)
-    title = f"{GLYPHS[state]} {node.kind} {name_of(node)}"
+    title = f"{GLYPHS[state]} {node.kind} {node.name}"
     yield heading(f"{title} · {took}" if node.ended else title, state)
     yield _exact(detail.get("arguments", detail.get("task")))._replace(tight=True)
     if node.error:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from flowdeck.engine.api.history import Follower
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.speakers import is_speaker
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels.progress import Progress, progress_of
 
@@ -92,14 +93,16 @@ class Feed:
         if self.status in ev.FINAL_STATUSES:
             return view.root
         if self.status == "waiting" and self.open_pauses:
-            return view.nodes[self.open_pauses[0].address]
+            pause = self.open_pauses[0]
+            node = view.nodes[pause.address]
+            return _caller_of(node) if pause.kind == "ask" else node
         if view.held:
-            return view.nodes[min(view.held)]
+            return _caller_of(view.nodes[min(view.held)])
         # Stay with a step until it ends, or the view would leap between branches.
         start = next(node for node in self.selected.lineage() if node.state == "running" and _can_move(node))
-        found = busiest_under(start, into_items=False)
+        found = _caller_of(busiest_under(start, into_items=False))
         # What has just ended stays in view until the step around it has something to say.
-        has_news = found is not start or found.streamed or found.streamed_reasoning
+        has_news = found is not start or found.streamed or found.streamed_reasoning or is_speaker(found)
         return found if has_news or self.status != "running" else self.selected
 
 
@@ -123,6 +126,11 @@ def busiest_under(node: Node, *, into_items: bool = True) -> Node:
             break
         node = busy
     return node
+
+
+def _caller_of(node: Node) -> Node:
+    """A tool call is followed in the transcript of its agent."""
+    return node.parent if node.kind == "tool" and node.parent else node
 
 
 def _can_move(node: Node) -> bool:

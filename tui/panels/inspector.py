@@ -1,5 +1,7 @@
 """The inspector: everything about the selected node, in four tabs."""
 
+from itertools import takewhile
+
 from msgspec import UNSET
 from textual.binding import Binding
 from textual.geometry import Region
@@ -8,20 +10,24 @@ from textual.strip import Strip
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.exchanges import call_blocks, prompt_blocks
 from flowdeck.tui.panels.feed import Feed, busiest_under
-from flowdeck.tui.panels.labels import REUSED, is_reused, path_of, wait_of
-from flowdeck.tui.panels.outputs import output_blocks, output_of
+from flowdeck.tui.panels.labels import REUSED, is_reused, path_of, wait_of, window_of
+from flowdeck.tui.panels.outputs import Output, output_of
 from flowdeck.tui.panels.reasons import why_blocks
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage
-from flowdeck.tui.widgets.document import Document, value_block
+from flowdeck.tui.widgets.document import Block, value_block
+from flowdeck.tui.widgets.folding import FoldingDocument
 from flowdeck.tui.widgets.lines import Part, joined, rich_text, width_of
 from flowdeck.tui.widgets.palette import palette_of
 
-TABS = {"Output": output_blocks, "Prompt": prompt_blocks, "Calls": call_blocks, "Why": why_blocks}
+_RECORDS = {"Prompt": prompt_blocks, "Calls": call_blocks, "Why": why_blocks}
+TABS = ("Output", *_RECORDS)
+# How many rows of an agent's work stay in sight above a long answer.
+_LEAD_ROWS = 4
 # The corners of the border, and the gaps beside its label.
 _BORDER_CELLS = 6
 
 
-class Inspector(Document):
+class Inspector(FoldingDocument):
     BINDINGS = [
         Binding("left,h", "screen.turn_tab(-1)", priority=True),
         Binding("right,l", "screen.turn_tab(1)", priority=True),
@@ -31,6 +37,7 @@ class Inspector(Document):
         super().__init__(id="inspector", classes="panel")
         self.feed = feed
         self.tab = "Output"
+        self._output = Output(feed, "Press m to answer.")
         self._showing: tuple[Node, str] | None = None
         self._state = self._wait = ""
         self._ready = False
@@ -49,13 +56,17 @@ class Inspector(Document):
             return
         wait = wait_of(busiest_under(node), feed.now) if state == "running" else ""
         has_news = any(address.startswith(node.address) or not address for address in feed.touched)
-        if self._showing != (node, self.tab):
-            is_live = state == "running" and self.tab == "Output"
-            self.show(*TABS[self.tab](feed, node), at_end=is_live)
-        elif has_news or (state, wait) != (self._state, self._wait):
-            # What was followed as it streamed is read from its top once it waits for a review.
-            again = self.show if state == "waiting" != self._state else self.update
-            again(*TABS[self.tab](feed, node))
+        # What was followed as it streamed is read from its top once it waits for a review.
+        if self._showing != (node, self.tab) or state == "waiting" != self._state:
+            blocks, start = self._blocks(node)
+            if state == "running" and self.tab == "Output":
+                self.show(*blocks, at_end=True)
+            else:
+                self.show_from(start, *blocks)
+        elif has_news or afresh or (state, wait) != (self._state, self._wait):
+            if self._state == "waiting" != state and self.tab == "Output":
+                self._at_end = True
+            self.update(*self._blocks(node)[0])
         self._showing, self._state, self._wait = (node, self.tab), state, wait
         if (labels := self._border_labels(node, state)) != self._labels or afresh:
             self._labels = labels
@@ -70,6 +81,14 @@ class Inspector(Document):
     def on_resize(self) -> None:
         self.draw()
 
+    def _blocks(self, node: Node) -> tuple[list[Block], int]:
+        """Gives the tab's blocks, and the index of the one to start reading at."""
+        if self.tab in _RECORDS:
+            return list(_RECORDS[self.tab](self.feed, node)), 0
+        blocks, start = self._output.blocks(node, self.opened)
+        lead = takewhile(lambda block: block.line, reversed(blocks[max(0, start - _LEAD_ROWS) : start]))
+        return blocks, start - len(list(lead))
+
     def _begin(self) -> None:
         self._ready = True
         self.draw()
@@ -80,6 +99,8 @@ class Inspector(Document):
         title: list[Part] = [("2 ", "faint"), *joined(tabs, ("  ", ""))]
         name: list[Part] = [(f"{GLYPHS[state]} ", state), (path_of(node), "strong")]
         facts: list[list[Part]] = [[(state, state)]]
+        if window := window_of(self.feed.view, node):
+            facts.append(window)
         if node.usage.tokens:
             facts.append([(format_usage(node.usage), "muted")])
         if is_reused(node):

@@ -3,9 +3,12 @@
 import time
 
 from flowdeck.engine.base.data import shorten
+from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.format_1 import wait_reason
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.speakers import window_fill
+from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.kind_labels import kind_label
@@ -17,9 +20,11 @@ from flowdeck.tui.shared.text import (
     glimpse,
     item_of,
 )
+from flowdeck.tui.shared.tool_labels import tool_label
 from flowdeck.tui.widgets.lines import Part
 
 REUSED = "↺"
+_NEARLY_FULL = 0.75
 _SPINNER = "◐◓◑◒"
 
 
@@ -30,6 +35,8 @@ def glyph(state: str) -> Part:
 def name_of(node: Node) -> str:
     if node.kind in ("item", "round"):
         return f"#{node.name}" if node.kind == "item" else f"round {node.name}"
+    if call := node.tool_call:
+        return tool_label(call["tool"], call["arguments"]).text()
     return node.name.removeprefix("~")
 
 
@@ -63,7 +70,7 @@ def about_of(node: Node) -> str:
     if node.delegation:
         return glimpse(node.delegation["task"])
     if node.tool_call:
-        return glimpse(node.tool_call["arguments"])
+        return ""
     *_, root = node.lineage()
     label = kind_label(root.plan, node.kind)
     if not node.about:
@@ -86,6 +93,18 @@ def wait_of(node: Node, now: float) -> str:
     if retried and retried.at + retried.wait > now:
         return f"retry {node.retries_used} in {retried.at + retried.wait - now:.0f}s"
     return ""
+
+
+def window_of(view: RunView, node: Node) -> list[Part]:
+    """Says how full an agent's context window is. Empty where its size is not known."""
+    fill = window_fill(view, node)
+    if fill is None or not fill.window:
+        return []
+    share = fill.tokens / fill.window
+    parts: list[Part] = [
+        (f"window {share:.0%} of {format_tokens(fill.window)}", "warning" if share >= _NEARLY_FULL else "muted")
+    ]
+    return [*parts, (f", {count(len(fill.compactions), 'compaction')}", "muted")] if fill.compactions else parts
 
 
 def is_reused(node: Node) -> bool:

@@ -1,19 +1,22 @@
-"""The inspector's Output tab: what a node said, or why it has said nothing."""
+"""The inspector's Output tab: an agent's transcript, what a node said, or why it has said nothing."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import UNSET
 
-from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.speakers import is_speaker
 from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
 from flowdeck.tui.panels.labels import about_of, path_of, reason_of, wait_of
+from flowdeck.tui.panels.transcript import Transcript, spaced
+from flowdeck.tui.panels.transcript_rows import folded_text, is_question, question_blocks
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.document import Block, heading, value_block
 
-_REASONING_SHOWN = 240
 _MOST_WARNINGS = 50
 _ENDINGS = {
     "failed": "Failed",
@@ -34,7 +37,36 @@ _SILENCES = {
 }
 
 
-def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
+class Output:
+    """Builds the Output tab of one run's nodes: for an agent its transcript, and for every node how it stands now."""
+
+    def __init__(self, feed: Feed, how_to_answer: str) -> None:
+        self._feed, self._how_to_answer = feed, how_to_answer
+        self.transcript = Transcript(feed.view)
+        self._built_for: object = None
+        self._past: list[Block] = []
+
+    def blocks(self, node: Node, opened: frozenset[str]) -> tuple[list[Block], int]:
+        """Gives the blocks, and the index of the first that is not the agent's past work."""
+        feed = self._feed
+        # Streamed text changes only the end.
+        if (state := (node, feed.version, opened)) != self._built_for:
+            has_output = not node.streamed and output_of(feed, node) is not UNSET
+            past = self.transcript.blocks(node, opened, with_answer=not has_output) if is_speaker(node) else []
+            self._built_for, self._past = state, spaced(past)
+        thinking = self.transcript.key(node, "thinking")
+        now = list(_present(feed, node, _Fold(thinking, thinking in opened), self._how_to_answer))
+        if is_speaker(node) or node.parent is None:
+            now += self.transcript.waiting_messages(node)
+        return [*self._past[:-1], *spaced([*self._past[-1:], *now])], len(self._past)
+
+
+class _Fold(NamedTuple):
+    key: str
+    is_open: bool
+
+
+def _present(feed: Feed, node: Node, thinking: _Fold, how_to_answer: str) -> Iterator[Block]:
     view, state = feed.view, feed.view.state_of(node)
     error = reason_of(node) if node.parent else failure_text(view.failure)
     if error:
@@ -43,20 +75,24 @@ def output_blocks(feed: Feed, node: Node) -> Iterator[Block]:
         yield Block(error)
     pause = pause_under(feed, node) if state == "waiting" else None
     if pause:
-        yield from _pause_blocks(feed, node, pause)
+        yield from _pause_blocks(feed, node, pause, how_to_answer)
         return
     yield from _setbacks(node, state)
     busiest = busiest_under(node) if node.state == "running" and state != "done" else node
-    if busiest is not node:
+    said = list(_said(feed, busiest, thinking))
+    # The transcript has a row for the agent's own call.
+    if busiest is not node and not (busiest.kind == "tool" and busiest.parent is node):
         yield heading(path_of(busiest), "muted")
-    said = list(_said(feed, busiest))
     yield from said
     if not said and not error:
         yield from _why_silent(feed, node, busiest)
     yield from _warnings(feed, node)
 
 
-def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened) -> Iterator[Block]:
+def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened, how_to_answer: str) -> Iterator[Block]:
+    if is_question(pause):
+        yield from question_blocks(pause, how_to_answer)
+        return
     if pause.address != node.address:
         yield heading(path_of(feed.view.nodes[pause.address]), "muted")
     message = pause.message or "This waits for you."
@@ -73,6 +109,8 @@ def _why_silent(feed: Feed, node: Node, busiest: Node) -> Iterator[Block]:
         yield Block(f"{wait[0].upper()}{wait[1:]}.", tone="warning")
     elif state == "running" and call and call.kind == "model":
         yield Block("Waiting for the reply…", tone="muted")
+    elif state == "paused" and node.state == "running":
+        yield Block("Paused before its next call.", tone="muted")
     elif state == "done" and node.parent is None:
         yield Block("The run gave no output.", tone="muted")
     elif state in _SILENCES:
@@ -113,12 +151,12 @@ def reasoning_of(node: Node) -> str:
     return node.streamed_reasoning or thought
 
 
-def _said(feed: Feed, node: Node) -> Iterator[Block]:
+def _said(feed: Feed, node: Node, thinking: _Fold) -> Iterator[Block]:
     output, live = output_of(feed, node), feed.view.state_of(node) == "running"
-    if reasoning := reasoning_of(node):
-        is_long = output is not UNSET and len(reasoning) > _REASONING_SHOWN
-        yield heading("Reasoning (all of it is under Why)" if is_long else "Reasoning", "muted")
-        yield Block(shorten(reasoning, _REASONING_SHOWN) if is_long else reasoning.strip(), tone="aside")
+    # A transcript has the reasoning of each finished call.
+    if reasoning := node.streamed_reasoning if is_speaker(node) else reasoning_of(node):
+        title = "Thinking" if live and output is UNSET else "Thought"
+        yield from folded_text(*thinking, title, reasoning, "aside")
     if output is UNSET:
         return
     if node.streamed and live:

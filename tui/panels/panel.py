@@ -17,6 +17,10 @@ class Panel(RowList[Row]):
         """Sets the rows. Called when the run or the selection has changed, but not for streamed text."""
         raise NotImplementedError
 
+    def has_content(self) -> bool:
+        """Says, without building the rows, whether the panel is worth any room."""
+        return True
+
     def summary(self) -> list[Part]:
         """For the lower border."""
         return []

@@ -11,7 +11,7 @@ def matches(feed: Feed, query: str) -> list[Node]:
     """Those whose row holds the text; if there is none, those whose output or error does."""
     wanted = query.strip().casefold()
     nodes = list(feed.view.root.walk()) if wanted else []
-    named = [node for node in nodes if wanted in f"{name_of(node)} {about_of(node)}".casefold()]
+    named = [node for node in nodes if wanted in f"{name_of(node)} {about_of(node)} {node.name}".casefold()]
     return named or [node for node in nodes if wanted in _said(node).casefold()]
 
 

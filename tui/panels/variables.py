@@ -73,6 +73,11 @@ class VariablesPanel(Panel[Entry]):
             if self.moment or _is_fresh(self.writes[newest]):
                 self.put_cursor(self.rows.index(Entry((newest,))))
 
+    def has_content(self) -> bool:
+        view = self.feed.view
+        in_item = any(node.kind == "item" for node in self.feed.selected.lineage())
+        return bool(self.rows) or in_item or view.created.input is not None or bool(view.variables())
+
     def summary(self) -> list[Part]:
         node = self.moment
         if node is None:

@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from rich.console import Console, RenderableType
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
 from flowdeck.engine.base.data import Data
 from flowdeck.tui.shared.text import printable
+from flowdeck.tui.widgets.lines import Line, Part, strip_of
 from flowdeck.tui.widgets.palette import Palette
 
 _SHORTEST_PIECE = 250
@@ -32,6 +35,15 @@ class Block(NamedTuple):
     # A tone of the palette.
     tone: str = ""
     tight: bool = False
+    indent: int = 0
+    # For a row: the one line that is drawn in place of `text`, and its name if it can be opened.
+    line: Line | None = None
+    key: str = ""
+
+
+def row_block(left: Iterable[Part], right: Iterable[Part] = (), *, key: str = "") -> Block:
+    line = Line(tuple(left), tuple(right))
+    return Block("".join(part[0] for part in line.left).rstrip(), tight=True, line=line, key=key)
 
 
 def heading(text: str, tone: str = "heading") -> Block:
@@ -47,18 +59,32 @@ def value_block(value: Data) -> Block:
 
 def pieces_of(block: Block) -> Iterator[Block]:
     """Text that is added at the end changes only the last piece."""
+    if block.line or len(block.text) <= _SHORTEST_PIECE:
+        yield block
+        return
     text, start, fence = block.text, 0, ""
     while cut := _next_cut(text, start):
         end, following = cut
         piece = f"{fence}\n{text[start:end]}" if fence else text[start:end]
         if block.kind == "markdown":
             fence = _open_fence(piece)
-        yield Block(piece, block.kind, block.tone, tight=following - end < 2)
+        yield block._replace(text=piece, tight=following - end < 2)
         start = following
     yield block._replace(text=f"{fence}\n{text[start:]}" if fence else text[start:])
 
 
 def lay_out(piece: Block, width: int, console: Console, palette: Palette, *, dark: bool) -> list[Strip]:
+    indent = min(piece.indent, width // 2)
+    if piece.line:
+        lines = [strip_of(piece.line, width - indent, palette, Style())]
+    else:
+        lines = _wrapped(piece, width - indent, console, palette, dark=dark)
+    if indent:
+        lines = [Strip([Segment(" " * indent), *line]) for line in lines]
+    return lines if piece.tight else [*lines, Strip([])]
+
+
+def _wrapped(piece: Block, width: int, console: Console, palette: Palette, *, dark: bool) -> list[Strip]:
     text, options = printable(piece.text), console.options.update(width=width, height=None)
     if piece.kind == "markdown":
         # Its parser and lexers take longer to import than the first frame may.
@@ -80,8 +106,7 @@ def lay_out(piece: Block, width: int, console: Console, palette: Palette, *, dar
                 part for line in drawn.split(allow_blank=True) for part in _hung(line, width, console)
             )
         lines = [Strip(line) for line in console.render_lines(drawn, options, pad=False)]
-    lines = [line.apply_style(palette[piece.tone]) for line in lines]
-    return lines if piece.tight else [*lines, Strip([])]
+    return [line.apply_style(palette[piece.tone]) for line in lines]
 
 
 def _hung(line: Text, width: int, console: Console) -> list[Text]:

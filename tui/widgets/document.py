@@ -31,6 +31,7 @@ class Document(LineView):
         self._laid_out: dict[Block, list[Strip]] = {}
         # The first line of each piece, then the line count. A piece that has never been in sight has a guessed height.
         self._starts = [0]
+        self._heights: list[int] = []
         self._width = 0
         self._at_end = False
         self._settling = False
@@ -46,6 +47,15 @@ class Document(LineView):
         """Shows something new from its top, or with `at_end` follows its end as it grows."""
         self._take(blocks)
         self.action_jump(at_end)
+
+    def show_from(self, start: int, *blocks: Block) -> None:
+        """Shows something new, scrolled as near as it can be to the block with that index."""
+        self._take(blocks)
+        self.go_to(start)
+
+    def go_to(self, start: int) -> None:
+        self._at_end = False
+        self._settle(top=self._starts[sum(1 for block in self.blocks[:start] for _ in pieces_of(block))])
 
     def update(self, *blocks: Block) -> None:
         """Shows a later state of the same thing, and keeps the reader's place."""
@@ -98,11 +108,11 @@ class Document(LineView):
 
     def _measure(self) -> None:
         width = max(self._width, 20)
-        heights = (
-            len(lines) if (lines := self._laid_out.get(piece)) is not None else _guess_height(piece.text, width)
+        self._heights = [
+            len(lines) if (lines := self._laid_out.get(piece)) is not None else _guess_height(piece, width)
             for piece in self._pieces
-        )
-        self._starts = [0, *accumulate(heights)]
+        ]
+        self._starts = [0, *accumulate(self._heights)]
 
     def _settle(self, top: int | None = None) -> None:
         """Lays out what is in sight, and moves the scroll position so that true heights shift nothing on screen."""
@@ -115,7 +125,7 @@ class Document(LineView):
         # A screenful beyond each edge, which is as far as one key scrolls.
         fresh = self._lay_out(range(anchor, count), within + 2 * height)
         if self._lay_out(range(anchor - 1, -1, -1), 2 * height) or fresh:
-            self._measure()
+            self._starts = [0, *accumulate(self._heights)]
         self._settling = True
         self.set_length(self._starts[-1])
         self.scroll_target_y = self.scroll_y = max(0, min(self._starts[anchor] + within, self._starts[-1] - height))
@@ -123,8 +133,8 @@ class Document(LineView):
         self.refresh()
 
     def _lay_out(self, indexes: range, lines: int) -> bool:
-        """Lays out pieces until they fill that many lines, and says whether any was new."""
-        known = len(self._laid_out)
+        """Lays out pieces until they fill that many lines, and says whether any height changed."""
+        changed = False
         for index in indexes:
             if lines <= 0:
                 break
@@ -133,9 +143,12 @@ class Document(LineView):
                 self._laid_out[piece] = lay_out(
                     piece, self._width, app.console, palette_of(app), dark=app.current_theme.dark
                 )
-            lines -= len(self._laid_out[piece])
-        return len(self._laid_out) > known
+            height = len(self._laid_out[piece])
+            changed |= height != self._heights[index]
+            self._heights[index] = height
+            lines -= height
+        return changed
 
 
-def _guess_height(text: str, width: int) -> int:
-    return 1 + text.count("\n") + len(text) // (2 * width)
+def _guess_height(piece: Block, width: int) -> int:
+    return 1 if piece.line else 1 + piece.text.count("\n") + len(piece.text) // (2 * width)
