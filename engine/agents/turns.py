@@ -21,10 +21,10 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal import notes
-from flowdeck.engine.journal.events import EffectEnded, Usage
+from flowdeck.engine.journal.events import Activity, EffectEnded, Usage
 from flowdeck.engine.journal.messages import Message, RecordedReply
 from flowdeck.engine.language import prompts
-from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Reply
+from flowdeck.engine.models.base import Model, ModelError, ModelRequest, Progress, Reply
 from flowdeck.engine.models.choice import with_fallbacks
 from flowdeck.engine.models.endpoints import locate
 
@@ -52,7 +52,9 @@ class Turn:
         # Tools are described by code and servers as they are now, which must not make a resume pay twice.
         effect = Effect(call_name(self.number), "model", fingerprint, self._rehearse, source=digest(request.tools))
         self._count_killed_call(effect)
-        self.request = request = replace(request, on_dropped=partial(self._record_dropped, effect))
+        self.request = request = replace(
+            request, on_dropped=partial(self._record_dropped, effect), on_progress=self._show_progress
+        )
         effect.depends = {} if frame.run.script else {"address": _address_of(frame, request.llm)}
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
@@ -87,7 +89,7 @@ class Turn:
     def _count_killed_call(self, effect: Effect) -> None:
         """Streamed text with no end on record shows that the provider had taken a call when its runner was killed."""
         node, run = self.frame.node, self.frame.run
-        received = len(node.streamed) + len(node.streamed_reasoning)
+        received = len(node.streamed) + len(node.streamed_reasoning) + (node.activity.size if node.activity else 0)
         last = node.attempts[-1] if node.attempts else None
         if received and last and last.name == effect.name and not last.ended and not run.script:
             asked = last.model_request["model"] if last.model_request else None
@@ -167,6 +169,10 @@ class Turn:
         elif retries.number:
             self._show_wait(f"retry {retries.number} of {retries.allowed}", seconds)
             await asyncio.sleep(seconds)
+
+    def _show_progress(self, progress: Progress) -> None:
+        activity = Activity(kind=progress.activity, tool=progress.tool, size=progress.size)
+        self.frame.run.journal.show_activity(self.frame.address, activity)
 
     def _show_wait(self, reason: str, seconds: float) -> None:
         self.frame.record(

@@ -260,12 +260,22 @@ class ProcessStarted(_Event, kw_only=True):
     born: float
 
 
+class Activity(_Record, kw_only=True):
+    """What a model is doing while it gives no text."""
+
+    kind: Literal["thinking", "calling"]
+    # For a call: its tool, and the characters of its arguments so far.
+    tool: str = ""
+    size: int = 0
+
+
 class Streamed(_Event, kw_only=True):
     """A batch of text, dropped from the store once the node's effect has ended."""
 
     address: str
     text: str = ""
     reasoning: str = ""
+    activity: Activity | None = None
 
 
 class FileChange(_Record, kw_only=True):

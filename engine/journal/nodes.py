@@ -7,6 +7,7 @@ from typing import cast
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.events import (
+    Activity,
     Answered,
     AttemptFailed,
     EffectEnded,
@@ -112,6 +113,7 @@ class Node:
     # What has arrived of the reply in flight.
     streamed: str = ""
     streamed_reasoning: str = ""
+    activity: Activity | None = None
 
     @property
     def error(self) -> str | None:
@@ -160,6 +162,10 @@ class Node:
             if request := tried.model_request:
                 messages[request["offset"] :] = tried.new_messages()
         return messages
+
+    def clear_stream(self) -> None:
+        self.streamed = self.streamed_reasoning = ""
+        self.activity = None
 
     def latest_attempt(self, name: str) -> Attempt | None:
         return next((tried for tried in reversed(self.attempts) if tried.name == name), None)

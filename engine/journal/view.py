@@ -260,7 +260,7 @@ class RunView:
         self._let_go(event.address)
         if self.mailbox and _is_over(event):
             self._give_up_messages(event.address)
-        node.streamed = node.streamed_reasoning = ""
+        node.clear_stream()
         if event.stored_as or event.variables:
             output = None if event.output is UNSET else event.output
             self.history.record(dict.fromkeys(event.stored_as, output) | event.variables, event.address, event.at)
@@ -290,7 +290,7 @@ class RunView:
         if link and link["address"] in self.nodes:
             attempt.earlier = self.nodes[link["address"]].latest_attempt(link["call"])
         node.attempts += (attempt,)
-        node.streamed = node.streamed_reasoning = ""
+        node.clear_stream()
 
     def _process_started(self, event: ev.ProcessStarted) -> None:
         self._node(event.address).process = event
@@ -299,6 +299,8 @@ class RunView:
         node = self._node(event.address)
         node.streamed += event.text
         node.streamed_reasoning += event.reasoning
+        if event.activity or event.text:
+            node.activity = event.activity
 
     def _effect_ended(self, event: ev.EffectEnded) -> None:
         node = self._node(event.address)
@@ -307,7 +309,7 @@ class RunView:
             last.ended = event
         else:
             node.attempts += (Attempt(event.name, None, event),)
-        node.streamed = node.streamed_reasoning = ""
+        node.clear_stream()
         node.process = None
         if event.usage:
             for above in node.lineage():

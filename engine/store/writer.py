@@ -8,7 +8,7 @@ import msgspec
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.key_references import KeyReferences
 from flowdeck.engine.base.keys import Secrets
-from flowdeck.engine.journal.events import Command, Event, RunStatus, RunStopped, Streamed
+from flowdeck.engine.journal.events import Activity, Command, Event, RunStatus, RunStopped, Streamed
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.summary import encode_summary
 from flowdeck.engine.journal.view import RunView
@@ -65,8 +65,15 @@ class Journal:
     def stream(self, address: str, text: str, reasoning: str = "") -> None:
         if (batch := self._streams.get(address)) is None:
             batch = self._streams[address] = Streamed(address=address)
+        if text:
+            batch.activity = None
         batch.text += text
         batch.reasoning += reasoning
+
+    def show_activity(self, address: str, activity: Activity) -> None:
+        """Adds to the stream what the model is doing. Of those in one batch, only the last is kept."""
+        self.stream(address, "")
+        self._streams[address].activity = activity
 
     def end_stream(self, address: str) -> None:
         self._streams.pop(address, None)
@@ -76,8 +83,10 @@ class Journal:
         batches, self._streams = self._streams, {}
         for address, batch in batches.items():
             (text, text_tail), (reasoning, reasoning_tail) = self._split(batch.text), self._split(batch.reasoning)
-            if text or reasoning:
-                self.emit(Streamed(address=address, text=text, reasoning=reasoning))
+            if activity := batch.activity:
+                activity.tool = self.secrets.hide(activity.tool)
+            if text or reasoning or activity:
+                self.emit(Streamed(address=address, text=text, reasoning=reasoning, activity=activity))
             if text_tail or reasoning_tail:
                 self.stream(address, text_tail, reasoning_tail)
         self.commit()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from flowdeck.engine.api.history import Follower
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.nodes import Node
-from flowdeck.engine.journal.speakers import is_speaker
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels.progress import Progress, progress_of
 
@@ -100,10 +99,10 @@ class Feed:
             return _caller_of(view.nodes[min(view.held)])
         # Stay with a step until it ends, or the view would leap between branches.
         start = next(node for node in self.selected.lineage() if node.state == "running" and _can_move(node))
-        found = _caller_of(busiest_under(start, into_items=False))
+        found = busiest_under(start, into_items=False)
         # What has just ended stays in view until the step around it has something to say.
-        has_news = found is not start or found.streamed or found.streamed_reasoning or is_speaker(found)
-        return found if has_news or self.status != "running" else self.selected
+        has_news = found is not start or found.streamed or found.streamed_reasoning or found.activity
+        return _caller_of(found if has_news or self.status != "running" else self.selected)
 
 
 def pause_under(feed: Feed, node: Node) -> ev.PauseOpened | None:

@@ -10,7 +10,7 @@ from textual.strip import Strip
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.exchanges import call_blocks, prompt_blocks
 from flowdeck.tui.panels.feed import Feed, busiest_under
-from flowdeck.tui.panels.labels import REUSED, is_reused, path_of, wait_of, window_of
+from flowdeck.tui.panels.labels import REUSED, activity_of, is_reused, path_of, wait_of, window_of
 from flowdeck.tui.panels.outputs import Output, output_of
 from flowdeck.tui.panels.reasons import why_blocks
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage
@@ -54,7 +54,10 @@ class Inspector(FoldingDocument):
         state = feed.view.state_of(node)
         if not self._ready:
             return
-        wait = wait_of(busiest_under(node), feed.now) if state == "running" else ""
+        wait = ""
+        if state == "running":
+            busiest = busiest_under(node)
+            wait = wait_of(busiest, feed.now) or activity_of(busiest, feed.now)
         has_news = any(address.startswith(node.address) or not address for address in feed.touched)
         # What was followed as it streamed is read from its top once it waits for a review.
         if self._showing != (node, self.tab) or state == "waiting" != self._state:

@@ -95,6 +95,22 @@ def wait_of(node: Node, now: float) -> str:
     return ""
 
 
+def activity_of(node: Node, now: float) -> str:
+    """Says what the model is doing in the call under way, and for how long, while it gives no answer."""
+    call = node.attempts[-1] if node.attempts else None
+    if call is None or call.started is None or call.ended or not call.model_request:
+        return ""
+    if node.activity and node.activity.kind == "calling":
+        doing = f"writing a call of {shorten(node.activity.tool, 40)} · {count(node.activity.size, 'character')}"
+    elif node.streamed:
+        return ""
+    elif node.streamed_reasoning:
+        doing = f"thinking · {count(len(node.streamed_reasoning), 'character')}"
+    else:
+        doing = "thinking" if node.activity else "waiting for the reply"
+    return f"{doing} · {max(0, now - call.started.at):.0f}s"
+
+
 def window_of(view: RunView, node: Node) -> list[Part]:
     """Says how full an agent's context window is. Empty where its size is not known."""
     fill = window_fill(view, node)

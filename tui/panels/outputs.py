@@ -10,7 +10,7 @@ from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.speakers import is_speaker
 from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
-from flowdeck.tui.panels.labels import about_of, path_of, reason_of, wait_of
+from flowdeck.tui.panels.labels import about_of, activity_of, path_of, reason_of, wait_of
 from flowdeck.tui.panels.transcript import Transcript, spaced
 from flowdeck.tui.panels.transcript_rows import folded_text, is_question, question_blocks
 from flowdeck.tui.shared.failures import failure_text
@@ -84,7 +84,9 @@ def _present(feed: Feed, node: Node, thinking: _Fold, how_to_answer: str) -> Ite
     if busiest is not node and not (busiest.kind == "tool" and busiest.parent is node):
         yield heading(path_of(busiest), "muted")
     yield from said
-    if not said and not error:
+    if state == "running" and not wait_of(busiest, feed.now) and (activity := activity_of(busiest, feed.now)):
+        yield Block(f"{GLYPHS['running']} {activity[0].upper()}{activity[1:]}", tone="muted")
+    elif not said and not error:
         yield from _why_silent(feed, node, busiest)
     yield from _warnings(feed, node)
 
@@ -104,11 +106,8 @@ def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened, how_to_answer: str
 def _why_silent(feed: Feed, node: Node, busiest: Node) -> Iterator[Block]:
     state = feed.view.state_of(node)
     wait = wait_of(busiest, feed.now)
-    call = busiest.attempts[-1].started if busiest.attempts else None
     if state == "running" and wait:
         yield Block(f"{wait[0].upper()}{wait[1:]}.", tone="warning")
-    elif state == "running" and call and call.kind == "model":
-        yield Block("Waiting for the reply…", tone="muted")
     elif state == "paused" and node.state == "running":
         yield Block("Paused before its next call.", tone="muted")
     elif state == "done" and node.parent is None:
@@ -155,11 +154,11 @@ def _said(feed: Feed, node: Node, thinking: _Fold) -> Iterator[Block]:
     output, live = output_of(feed, node), feed.view.state_of(node) == "running"
     # A transcript has the reasoning of each finished call.
     if reasoning := node.streamed_reasoning if is_speaker(node) else reasoning_of(node):
-        title = "Thinking" if live and output is UNSET else "Thought"
-        yield from folded_text(*thinking, title, reasoning, "aside")
+        is_going = live and output is UNSET
+        yield from folded_text(*thinking, "Thinking" if is_going else "Thought", reasoning, "aside")
     if output is UNSET:
         return
-    if node.streamed and live:
+    if node.streamed and live and not node.activity:
         output += "▌"
     if output == "":
         yield Block("The output is empty.", tone="muted")

@@ -15,6 +15,7 @@ from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels import transcript_rows as rows
 from flowdeck.tui.panels.labels import about_of, reason_of
 from flowdeck.tui.shared.text import GLYPHS, format_tokens, glimpse
+from flowdeck.tui.shared.tool_labels import Arguments
 from flowdeck.tui.widgets.blocks import Block, row_block, value_block
 from flowdeck.tui.widgets.lines import Part
 
@@ -37,7 +38,7 @@ class Transcript:
         return f"{self._view.id}:{node.address}:{part}"
 
     def blocks(self, node: Node, opened: frozenset[str], *, with_answer: bool) -> list[Block]:
-        """Gives all that is on record. Without `with_answer`, the text of a last reply that calls nothing is left out."""
+        """Gives all that is on record. Without `with_answer`, the text of the final reply is left out."""
         self._opened = opened
         happenings = sorted(self._happenings(node), key=itemgetter(0))
         replies = [what for _, _, what in happenings if isinstance(what, Attempt) and what.model_reply]
@@ -124,9 +125,10 @@ class Transcript:
         for number, made in enumerate(call.model_reply["tool_calls"] if call.model_reply else ()):
             if made["name"] in with_nodes or made["name"].startswith(_DELEGATING):
                 continue
-            key, arguments = f"{reply_key} {number}", made["arguments"]
+            key = f"{reply_key} {number}"
+            arguments: Arguments | str = made["arguments"]
             with suppress(msgspec.DecodeError):
-                arguments = msgspec.json.decode(arguments, type=dict)
+                arguments = msgspec.json.decode(made["arguments"], type=dict)
             yield rows.call_row(key, key in self._opened, "done", made["name"], arguments, ("", ""))
             if key in self._opened:
                 yield from rows.call_details(made["name"], arguments)

@@ -35,7 +35,7 @@ async def test_tab_visits_every_panel_and_z_maximises_it(store):
 async def test_the_inspector_streams_markdown_with_the_reasoning_apart(store):
     story = release_notes(store, "running")
     async with console(store, story.id) as pilot:
-        assert row(pilot, "inspector", "Lead with") == "Lead with the speed-up."
+        assert row(pilot, "inspector", "Lead with") == "▸ Thought Lead with the speed-up."
         assert row(pilot, "inspector", "What's new") == "What's new in 2.1"
         story.add(ev.Streamed(address="draft/writer", text="ects" + "\n\nMore." * 40 + "\n\nThe last word"))
         await until(pilot, "The last word▌")

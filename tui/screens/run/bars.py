@@ -5,7 +5,7 @@ from typing import NamedTuple
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.tui.panels.feed import Feed, busiest_under
-from flowdeck.tui.panels.labels import REUSED, glyph, path_of, wait_of
+from flowdeck.tui.panels.labels import REUSED, activity_of, glyph, path_of, wait_of
 from flowdeck.tui.screens.run.keys import BY_KEY
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
@@ -105,13 +105,17 @@ def _notice(feed: Feed) -> list[Part]:
         about = f"{path_of(view.nodes[pauses[0].address])}  {glimpse(pauses[0].message)}"
         return [(f"{GLYPHS['waiting']} {waits}: ", "warning", _REVIEW), (about, "", _REVIEW)]
     if view.held:
-        return [(f"{GLYPHS['paused']} Paused before ", "paused"), (path_of(view.nodes[min(view.held)]), "")]
+        held = view.nodes[min(view.held)]
+        before = "the next call of " if held.state == "running" and held.kind != "tool" else ""
+        return [(f"{GLYPHS['paused']} Paused before {before}", "paused"), (path_of(held), "")]
     if view.paused:
-        return [(f"{GLYPHS['paused']} Pausing once the steps under way have ended", "paused")]
+        return [(f"{GLYPHS['paused']} Pausing once the calls under way have ended", "paused")]
     node = busiest_under(view.root)
     if view.stopped or not view.runner:
         return [glyph("running"), (" Starting…", "muted")]
-    return [glyph("running"), (f" {path_of(node)}", "muted"), (f"  {wait_of(node, feed.now)}", "warning")]
+    wait = wait_of(node, feed.now)
+    doing = (f"  {wait}", "warning") if wait else (f"  {activity_of(node, feed.now)}", "faint")
+    return [glyph("running"), (f" {path_of(node)}", "muted"), doing]
 
 
 def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool) -> Line:

@@ -89,13 +89,15 @@ class Deck(Widget):
         shown = [self.current] if self.maximised else ["steps", "inspector", *lower]
         # The last panel's title names those that are out of sight, and the key of each.
         hidden = [] if self.maximised else [name for name in _LOWER if name not in shown]
-        signpost = lower[-1] if lower else "steps"
+        signpost = lower[-1] if lower else ""
         for panel in self._panels:
             name = str(panel.id)
             panel.display = name in shown
             if panel is not self.inspector:
                 names = [other for other in PANELS if other == name or (name == signpost and other in hidden)]
-                titles = (self._title(other, shown=other == name) for other in names)
+                titles = [self._title(other, shown=other == name) for other in names]
+                if hidden and not lower and panel is self.steps:
+                    titles.append([("3-5 more", "faint", "show('variables')")])
                 panel.border_title = rich_text(joined(titles, (" ─ ", "faint")), palette_of(self.app))
             panel.draw(afresh=True)
         if compact != self._arrangement.compact:

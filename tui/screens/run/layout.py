@@ -46,4 +46,4 @@ class DeckLayout(Layout):
         yield from columns.items()
 
     def _height(self, name: str, most: float) -> int:
-        return max(1 + _BORDER, min(self.lines[name] + _BORDER, round(most)))
+        return max(1, min(self.lines[name] + _BORDER, round(most)))
