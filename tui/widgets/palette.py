@@ -39,6 +39,7 @@ LIGHT = Theme(
 )
 
 _HUES = ("primary", "secondary", "accent", "success", "warning", "error")
+_CHANGES = {"added": "success", "removed": "error"}
 STATE_TONES = {
     "pending": "muted",
     "running": "primary",
@@ -59,6 +60,7 @@ STATE_TONES = {
 
 # Styles by tone: "", a hue of the theme, a state, "muted", "faint", "strong", "heading", "aside", "flash",
 # "key", "tab", "cursor" or "selected". With " chip" after it, a tone is a filled label.
+# In a diff: "added" or "removed", with " line" or " word" after it.
 Palette = dict[str, Style]
 
 
@@ -80,10 +82,15 @@ def _palette(variables: tuple[tuple[str, str], ...]) -> Palette:
             "selected": Style(bgcolor=ground.blend(ink, 0.1).rich_color),
             "flash": Style(bgcolor=ground.blend(colors["warning"], 0.24).rich_color),
         }
+        for change, hue in _CHANGES.items():
+            tones[f"{change} line"] = Style(bgcolor=ground.blend(colors[hue], 0.12).rich_color)
+            tones[f"{change} word"] = Style(bgcolor=ground.blend(colors[hue], 0.33).rich_color, color=ink.rich_color)
     else:
         # The terminal's own colours are not known, so they cannot be mixed.
         dim, bold = Style(dim=True), Style(bold=True)
         tones |= {"muted": dim, "faint": dim, "cursor": Style(reverse=True), "selected": bold, "flash": bold}
+        for change, hue in _CHANGES.items():
+            tones |= {f"{change} line": tones[hue], f"{change} word": tones[hue] + Style(reverse=True)}
     tones |= {"heading": tones["primary"] + tones["strong"], "aside": tones["muted"] + Style(italic=True)}
     tones |= {"key": tones["heading"], "tab": tones["heading"] + Style(underline=True)}
     tones |= {state: tones[tone] for state, tone in STATE_TONES.items()}
