@@ -57,7 +57,7 @@ class DiffView(Vertical):
         Binding("s", "layout", "Layout", show=False, tooltip="Side by side, or one column"),
         Binding("escape", "end_search", show=False),
     ]
-    HELP = [binding for binding in BINDINGS if binding.description]
+    KEYS = [binding for binding in BINDINGS if isinstance(binding, Binding) and binding.description]
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
