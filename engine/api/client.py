@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
+from flowdeck.engine.api.changes import Changes
 from flowdeck.engine.api.debugger import Debugger
 from flowdeck.engine.api.history import History
 from flowdeck.engine.api.reviews import Reviews
@@ -36,6 +37,10 @@ class Client:
     @property
     def reviews(self) -> Reviews:
         return Reviews(self)
+
+    @property
+    def changes(self) -> Changes:
+        return Changes(self)
 
     @property
     def debugger(self) -> Debugger:

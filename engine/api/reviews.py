@@ -47,12 +47,20 @@ class Reviews:
             raise
 
     def approve(
-        self, review: PendingReview, *, edit: Data | UnsetType = UNSET, values: Mapping[str, Data] | None = None
+        self,
+        review: PendingReview,
+        *,
+        edit: Data | UnsetType = UNSET,
+        values: Mapping[str, Data] | None = None,
+        always: bool = False,
     ) -> None:
-        """Says yes. `values` holds a form's fields, a tool's arguments or `choice`."""
+        """Says yes. `values` holds a form's fields, a tool's arguments or `choice`.
+
+        For a file change, `edit` is the file's whole new text. `always` gives the pause's `permission`.
+        """
         from flowdeck.engine.runner.answers import approval
 
-        self._record(review, approval(review.pause, edit, values))
+        self._record(review, approval(review.pause, edit, values, always=always))
 
     def reject(self, review: PendingReview, *, note: str = "") -> None:
         from flowdeck.engine.runner.answers import rejection

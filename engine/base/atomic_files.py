@@ -4,12 +4,18 @@ import errno
 import os
 import secrets
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Makes missing folders, writes through a symbolic link, and keeps a file's mode and owner. Raises OSError."""
+def write_atomically(
+    path: Path, content: bytes, *, draft: Path | None = None, check: Callable[[], None] = lambda: None
+) -> None:
+    """Makes missing folders, writes through a symbolic link, and keeps a file's mode and owner. Raises OSError.
+
+    `draft` names the file that is renamed into place. `check` is called just before that, and may raise to stop it.
+    """
     try:
         before = path.stat()
     except FileNotFoundError:
@@ -25,11 +31,13 @@ def write_atomically(path: Path, content: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if before and not os.access(target.parent, os.W_OK):
         # The folder has no room for a draft, so this is the only way to write the file.
+        check()
         target.write_bytes(content)
         return
-    draft = target.with_name(f".flowdeck-{secrets.token_hex(6)}.tmp")
+    draft = draft or target.with_name(f".flowdeck-{secrets.token_hex(6)}.tmp")
     try:
         _write_draft(draft, content, before)
+        check()
         _put_in_place(draft, target, content)
     finally:
         draft.unlink(missing_ok=True)

@@ -37,6 +37,16 @@ class StoreError(FlowdeckError):
     code = "store"
 
 
+class UndoError(FlowdeckError):
+    """A run's changes cannot be put back, because of the files in `paths`."""
+
+    code = "cannot_undo"
+
+    def __init__(self, message: str, *, paths: list[str] | None = None, remedy: str = "") -> None:
+        super().__init__(message, remedy=remedy)
+        self.paths = paths or []
+
+
 class CannotContinueError(UsageError):
     """No runner can be started here. The run is unharmed, and `resume` goes on with it once this is mended."""
 

@@ -12,6 +12,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Wakeup
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.file_records import Permission, ProposedChange
 from flowdeck.engine.journal.nodes import Pause
 from flowdeck.engine.journal.payloads import (
     OnReject,
@@ -35,6 +36,10 @@ class Question:
     gate: Gate | None = None
     # The content is a prompt, and so partly Flowdeck's own wording.
     shows_prompt: bool = False
+    # These are no part of the fingerprint. A pause keeps the diff that it first showed, whatever the file holds later.
+    diff: str | None = None
+    file: ProposedChange | None = None
+    permission: Permission | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -89,6 +94,7 @@ def _pause_id(frame: Frame, question: Question) -> str:
 
 def _open(frame: Frame, question: Question) -> Pause:
     timeout = question.gate.timeout if question.gate else None
+    permission = question.permission
     opened = ev.PauseOpened(
         id=_pause_id(frame, question),
         address=frame.address,
@@ -107,6 +113,9 @@ def _open(frame: Frame, question: Question) -> Pause:
         on_reject=question.on_reject,
         deadline=None if timeout is None else time.time() + timeout,
         on_timeout=question.gate.on_timeout if question.gate else "cancel",
+        diff=frame.run.hide(question.diff),
+        file=question.file,
+        permission=permission and msgspec.structs.replace(permission, command=frame.run.hide(permission.command)),
     )
     frame.run.emit(opened)
     frame.run.journal.commit()

@@ -10,6 +10,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.base.pins import Pin
 from flowdeck.engine.journal.failures import Failure
+from flowdeck.engine.journal.file_records import FileVersion, Permission, ProposedChange
 from flowdeck.engine.journal.labels import Label
 from flowdeck.engine.journal.payloads import (
     EndState as EndState,
@@ -22,6 +23,8 @@ RunStatus: TypeAlias = Literal[
 ]
 EffectKind: TypeAlias = Literal["model", "tool", "function", "shell", "read", "write"]
 PauseKind: TypeAlias = Literal["review", "confirm", "ask", "choose", "error", "in_flight"]
+# "unknown": a kill cut the write off, and the file had changed again before anyone looked.
+WriteState: TypeAlias = Literal["started", "made", "dropped", "unknown"]
 
 FINAL_STATUSES = ("completed", "cancelled")
 # The `fault` of a tool call that its timeout stopped.
@@ -313,6 +316,28 @@ class EffectEnded(_Event, kw_only=True):
     reused_from: str = ""
 
 
+class FileWritten(_Event, kw_only=True):
+    """A change of a file, which is recorded before it is made and again after. The latest of each `id` stands."""
+
+    id: str
+    address: str
+    # The id of the agent.
+    by: str
+    # From the run's folder, with links followed.
+    path: str
+    # None stands for no file.
+    before: FileVersion | None = None
+    after: FileVersion | None = None
+    state: WriteState = "started"
+    # A rerun that reuses the write keeps this time.
+    written_at: float
+    # That of the tool call.
+    fingerprint: str = ""
+    new_folders: list[str] = []
+    # The permissions of a file that it deleted.
+    mode: int | None = None
+
+
 class PauseOpened(_Event, kw_only=True):
     id: str
     address: str
@@ -333,6 +358,11 @@ class PauseOpened(_Event, kw_only=True):
     on_reject: OnReject = "cancel"
     deadline: float | None = None
     on_timeout: OnTimeout = "cancel"
+    # For the confirmation of a file change. An answer's `edit` is then the file's whole new text.
+    diff: str | None = None
+    file: ProposedChange | None = None
+    # What an answer with `always` allows.
+    permission: Permission | None = None
 
 
 class PauseWithdrawn(_Event, kw_only=True):
@@ -404,6 +434,10 @@ class Answered(_Command, kw_only=True):
     note: str = ""
     # The run that this answer was first given in.
     carried_from: str = ""
+    # It gives the pause's `permission` for the rest of the run.
+    always: bool = False
+    # The runner gave this answer, since the answer to that review has `always`.
+    allowed_in: str = ""
 
 
 class ResumeAsked(_Command, kw_only=True):
@@ -456,6 +490,7 @@ Event: TypeAlias = (
     | ProcessStarted
     | Streamed
     | EffectEnded
+    | FileWritten
     | PauseOpened
     | PauseWithdrawn
     | Held

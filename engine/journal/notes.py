@@ -84,6 +84,24 @@ class PutBack(TypedDict):
     files: list[str]
 
 
+class Allowed(TypedDict):
+    """Why a call needed no confirmation: an `allow` rule, or the review that was approved with `--always`."""
+
+    tool: str
+    command: NotRequired[str]
+    rule: NotRequired[str]
+    review: NotRequired[str]
+    # In a rerun that reuses the call's result: the run in which it was allowed.
+    run: NotRequired[str]
+
+
+class Seen(TypedDict):
+    """A file as the agent knows it after this call. An empty digest stands for no file."""
+
+    path: str
+    digest: str
+
+
 class BoardTask(TypedDict):
     id: str
     title: str
@@ -114,19 +132,22 @@ NEXT = Topic[Next]("next")
 MANAGER = Topic[Verdict]("manager")
 STOP = Topic[Stopped]("stop")
 CARRIED = Topic[Carried]("carried")
+ALLOWED = Topic[Allowed]("allowed")
+NOT_ASKED = Topic[Nothing]("not-asked")
 
 SIZE = Topic[Size]("size")
 # A loop's text was read by the rules that came after release 0.1.
 LIST = Topic[Nothing]("list")
 BOARD = Topic[Board]("board")
 WAIT = Topic[Wait]("wait")
+SEEN = Topic[Seen]("seen")
 CUT_OFF = Topic[CutOff]("cut_off")
 PUT_BACK = Topic[PutBack]("put_back")
 # On the run itself: its `Pins`, as plain data, once they have changed.
 PINS = Topic[dict[str, Data]]("environment")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, CUT_OFF, PUT_BACK, PINS))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, SEEN, CUT_OFF, PUT_BACK, PINS))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

@@ -23,7 +23,7 @@ class Readable(msgspec.Struct, kw_only=True):
             raise KeyError(key)
         return (
             self.to_dict()[key]
-            if key in ("usage", "saved", "reused", "reviews", "messages", "review", "fields", "failure")
+            if key in ("usage", "saved", "reused", "reviews", "messages", "review", "fields", "failure", "files")
             else getattr(self, key)
         )
 
@@ -74,6 +74,8 @@ class OpenReview(Readable, kw_only=True, omit_defaults=True):
     fields: dict[str, FormField] | None = None
     choices: list[str] | None = None
     deadline: float | None = None
+    # For the confirmation of a file change.
+    diff: str | None = None
 
     @classmethod
     def of(cls, run_id: str, pause: PauseOpened) -> "OpenReview":

@@ -32,6 +32,9 @@ class RunView:
         self.nodes = {"": self.root}
         self.plans: dict[str, ev.Plan] = {}
         self.pauses: dict[str, Pause] = {}
+        # The answers that allow something for the rest of the run.
+        self.grants: list[ev.Answered] = []
+        self.file_writes: dict[str, ev.FileWritten] = {}
         self.warnings = WarningLog()
         for text in created.warnings:
             self.warnings.add(ev.Warned(address="", text=text, at=created.at))
@@ -318,6 +321,9 @@ class RunView:
                 else:
                     above.usage += event.usage
 
+    def _file_written(self, event: ev.FileWritten) -> None:
+        self.file_writes[event.id] = event
+
     def _pause_opened(self, event: ev.PauseOpened) -> None:
         if (pause := self.pauses.get(event.id)) is None:
             pause = self.pauses[event.id] = Pause(event)
@@ -347,6 +353,8 @@ class RunView:
                 if pause.is_open:
                     self._block(pause.opened.address, -1)
                 pause.answer = event
+                if event.always and not event.carried_from:
+                    self.grants.append(event)
             case ev.ResumeAsked():
                 self.budget |= event.budget
                 self.paused, self.steps_allowed = False, 0
@@ -380,6 +388,7 @@ _FOLDS: dict[type, Callable[[RunView, Any], None]] = {
     ev.ProcessStarted: RunView._process_started,
     ev.Streamed: RunView._streamed,
     ev.EffectEnded: RunView._effect_ended,
+    ev.FileWritten: RunView._file_written,
     ev.PauseOpened: RunView._pause_opened,
     ev.PauseWithdrawn: RunView._pause_withdrawn,
     ev.Held: RunView._held,

@@ -40,11 +40,20 @@ def find_pause(store: Store, prefix: str) -> tuple[str, PauseOpened]:
 
 
 def approval(
-    pause: PauseOpened, edit: Data | UnsetType = UNSET, values: Mapping[str, Data] | None = None, note: str = ""
+    pause: PauseOpened,
+    edit: Data | UnsetType = UNSET,
+    values: Mapping[str, Data] | None = None,
+    note: str = "",
+    *,
+    always: bool = False,
 ) -> Answered:
     """Raises UsageError if the edit or the values do not fit the pause."""
     values = dict(values or {})
-    if edit is not UNSET:
+    if always and pause.permission is None:
+        raise UsageError("--always is only for a tool's confirmation, where `flowdeck reviews` offers it.")
+    if edit is not UNSET and pause.file:
+        edit = _read_file_edit(edit, pause, values)
+    elif edit is not UNSET:
         if not pause.editable:
             raise UsageError(f"A pause of kind {pause.kind!r} has no text to edit." + _set_hint(pause))
         edit = _read_edit(pause, edit)
@@ -54,7 +63,7 @@ def approval(
         values = _read_arguments(pause, values) if pause.kind == "confirm" else read_form(pause.fields, values)
     elif values:
         raise UsageError(f"This review has no field {next(iter(values))!r}.")
-    return Answered(id=pause.id, action="approve", edit=edit, values=values, note=to_data(note))
+    return Answered(id=pause.id, action="approve", edit=edit, values=values, note=to_data(note), always=always)
 
 
 def rejection(pause: PauseOpened, note: str = "") -> Answered:
@@ -109,6 +118,14 @@ def _closed(store: Store, run_id: str, pause: PauseOpened) -> UsageError:
 def _set_hint(pause: PauseOpened) -> str:
     names = ["choice"] if pause.choices else list(pause.fields or ())
     return f" Use --set {names[0]}=VALUE." if names else ""
+
+
+def _read_file_edit(edit: Data, pause: PauseOpened, values: dict[str, Data]) -> Data:
+    if not isinstance(edit, str):
+        raise UsageError("The edit of a file change must be text: all that the file is to hold.")
+    if any(pause.content.get(name) != value for name, value in values.items()):
+        raise UsageError("Give either the file's new text or other arguments for the tool, not both.")
+    return to_data(edit)
 
 
 def _read_edit(pause: PauseOpened, edit: Data) -> Data:

@@ -19,7 +19,9 @@ _LONGEST_SHOWN_WHOLE = 20_000
 def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False) -> str:
     heading = [f"{GLYPHS['waiting']} {pause.id}", pause.kind, pause.address, of_run]
     lines = [exact(question_of(pause))]
-    if pause.content not in (None, ""):
+    if pause.file and not pause.diff:
+        lines.append(f"│ {exact(pause.file.path)} holds this already, so nothing would change.")
+    elif pause.content not in (None, ""):
         lines.append(_quote(pause, whole))
     if pause.kind == "ask":
         lines += [_describe_field(name, field) for name, field in (pause.fields or {}).items()]
@@ -32,7 +34,7 @@ def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False)
 
 
 def _quote(pause: PauseOpened, whole: bool) -> str:
-    text = block_text(pause.content)
+    text = pause.diff or block_text(pause.content)
     text = (text if pause.kind == "error" else exact(text)).rstrip("\n")
     # What is about to run is never cut where a command could hide after the cut.
     whole = whole or (pause.name in ("confirm", "midway") and len(text) <= _LONGEST_SHOWN_WHOLE)
@@ -60,6 +62,10 @@ def _commands(pause: PauseOpened) -> list[tuple[str, str]]:
             commands.append((commands[0][0] + _set(optional[0], "VALUE"), f"changes any of {', '.join(optional)}"))
     if pause.editable:
         commands.append((f"{approve} --edit TEXT", "with this as the output"))
+    if pause.file:
+        commands.append((f"{approve} --edit TEXT", "with this as the whole file"))
+    if pause.permission:
+        commands.append((f"{approve} --always", f"allows {pause.permission} for the rest of the run"))
     return [*commands, (f"flowdeck reject {pause.id} --note TEXT", after_no(pause))]
 
 

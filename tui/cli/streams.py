@@ -9,6 +9,7 @@ from pathlib import Path
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.tui.shared.exact import exact
 from flowdeck.tui.shared.text import printable
 
 _STDIN, _STDOUT, _STDERR = range(3)
@@ -72,6 +73,11 @@ def write_report(text: str) -> None:
 def write_data(text: str) -> None:
     """A pipe or a file gets every character; a terminal gets none that could command it."""
     _write_result(text if text.endswith("\n") else text + "\n")
+
+
+def write_diff(diff: str) -> None:
+    """A pipe or a file gets a diff that applies. A terminal gets one in which every character can be seen."""
+    write_data(exact(diff) if os.isatty(_results) else diff)
 
 
 def write_json(value: Data, *, one_line: bool = False) -> None:

@@ -1,10 +1,13 @@
 """Listing and answering the pauses that wait for a person."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flowdeck.engine.base.errors import CannotContinueError
+from flowdeck.engine.base.errors import CannotContinueError, UsageError
+from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
+from flowdeck.engine.base.text_files import read_text
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, ReviewId, open_client, read_pairs
 from flowdeck.tui.cli.streams import say, write_json, write_report
@@ -43,7 +46,16 @@ def reviews(
 
 def approve(
     review: ReviewId,
-    edit: Annotated[str | None, Option("--edit", metavar="TEXT", help="Use this in place of the output.")] = None,
+    edit: Annotated[
+        str | None,
+        Option("--edit", metavar="TEXT", help="Use this in place of the output, or of a changed file's text."),
+    ] = None,
+    edit_from: Annotated[
+        Path | None, Option("--edit-from", metavar="FILE", help="The same, with the text of this file.")
+    ] = None,
+    always: Annotated[
+        bool, Option("--always", help="Allow this exact command, or this other tool, for the rest of the run.")
+    ] = False,
     values: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A form's field, a tool's argument, or choice=. May be repeated."),
@@ -57,12 +69,18 @@ def approve(
       flowdeck approve 91c2
       flowdeck approve 91c2 --edit "$(cat notes.md)"
       flowdeck approve 91c2 --set choice=refund
+      flowdeck approve 91c2 --always
     """
     from msgspec import UNSET
 
+    if edit_from is not None:
+        if edit is not None:
+            raise UsageError("Give --edit or --edit-from, not both.")
+        edit = read_text(edit_from, most_bytes=MAX_OUTPUT_BYTES)
     with open_client() as client:
         found = client.reviews.find(review)
-        client.reviews.approve(found, edit=UNSET if edit is None else edit, values=read_pairs("--set", values))
+        given = read_pairs("--set", values)
+        client.reviews.approve(found, edit=UNSET if edit is None else edit, values=given, always=always)
         return _wake_and_report(client, "Approved", found, as_json)
 
 
