@@ -16,7 +16,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.events import Compacted
-from flowdeck.engine.journal.messages import Attachment, Message, ToolCall
+from flowdeck.engine.journal.messages import Attachment, Message, Text, ToolCall, ToolResult
 
 _BYTES_IN_A_TOKEN = 4
 _TOKENS_AROUND_A_MESSAGE, _TOKENS_IN_AN_ATTACHMENT = 4, 1000
@@ -199,6 +199,17 @@ def _summary_chars(room: int) -> int:
 
 
 def _tokens_in(message: Message) -> int:
-    text = message.text + "".join(call.id + call.name + call.arguments for call in message.parts_of(ToolCall))
-    around = _TOKENS_AROUND_A_MESSAGE + _TOKENS_IN_AN_ATTACHMENT * len(message.parts_of(Attachment))
-    return len(text.encode(errors="replace")) // _BYTES_IN_A_TOKEN + around
+    tokens = _TOKENS_AROUND_A_MESSAGE
+    for part in message.parts:
+        if isinstance(part, Text | ToolResult):
+            tokens += _tokens_in_text(part.text)
+        elif isinstance(part, ToolCall):
+            tokens += _tokens_in_text(part.id + part.name + part.arguments)
+        elif isinstance(part, Attachment):
+            tokens += _TOKENS_IN_AN_ATTACHMENT
+    return tokens
+
+
+def _tokens_in_text(text: str) -> int:
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return size // _BYTES_IN_A_TOKEN

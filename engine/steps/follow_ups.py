@@ -11,7 +11,9 @@ from flowdeck.engine.journal.events import MessageDelivered, Talk
 from flowdeck.engine.journal.mailbox import OPENING_ID
 from flowdeck.engine.journal.messages import History, Message
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.speakers import step_of
 from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.language import prompts
 
 
 async def run_exchange(frame: Frame, member: Agent | Team, talk: Talk, step_name: str) -> Data:
@@ -47,9 +49,8 @@ def _messages_of(node: Node) -> list[Message]:
 
 def _answer_of(node: Node) -> Message:
     """Of several attempts at a step, the last one's answer is the step's."""
-    ended = node.parent.ended if node.kind == "attempt" and node.parent else node.ended
-    assert ended
-    return Message.of("assistant", as_text(None if ended.output is UNSET else ended.output))
+    outputs = (each.ended.output for each in (step_of(node), node) if each.ended and each.ended.output is not UNSET)
+    return Message.of("assistant", as_text(next(outputs, None)) or prompts.NO_OUTPUT)
 
 
 def _member_histories(nodes: list[Node], team: Agent | Team) -> dict[str, History]:

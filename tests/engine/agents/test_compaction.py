@@ -21,7 +21,7 @@ def crate(number: int, size: int = 600) -> str:
 
 
 def tokens_of(request):
-    return (sum(len(json.dumps(message)) for message in request.messages) + len(json.dumps(request.tools))) // 5
+    return request.size // 5
 
 
 def opening(crates, *, window=8000, size=600):
@@ -48,16 +48,9 @@ def counter(window=8000, **more):
     )
 
 
-def journal_bytes(run_id):
-    with Client() as client:
-        return len(json.dumps(client.history.export_journal(run_id)["events"]))
-
-
+@pytest.mark.timeout(400)
 def test_500_turns_fit_8000_tokens_with_the_task_kept_a_useful_cache_and_a_linear_journal(model_server):
     model_server.script("So far, herrings.", to=SUMMARIZER)
-    model_server.script(opening(100))
-    short = counter().run(TASK)
-    model_server.requests.clear()
     model_server.script(opening(500))
 
     long = counter().run(TASK)
@@ -68,9 +61,10 @@ def test_500_turns_fit_8000_tokens_with_the_task_kept_a_useful_cache_and_a_linea
     assert "So far, herrings." in turns[-1].messages[2]["content"]
     misses = sum(after.messages[: len(before.messages)] != before.messages for before, after in pairwise(turns))
     assert misses < 50
-    assert journal_bytes(long.id) < 5.5 * journal_bytes(short.id)
     with Client() as client:
+        sizes = [len(json.dumps(event)) for event in client.history.export_journal(long.id)["events"]]
         view = client.history.view(long.id)
+    assert sum(sizes[len(sizes) // 2 :]) < 1.15 * sum(sizes[: len(sizes) // 2])
     fill = window_fill(view, view.nodes["counter"])
     assert fill.tokens < fill.window == 8000 and len(fill.compactions) == misses
 

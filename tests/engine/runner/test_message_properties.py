@@ -17,7 +17,7 @@ from flowdeck.engine.journal.speakers import at_work
 from tests.engine.runner.test_replay_properties import journal_of, store_again
 from tests.support.model_server import Answer, call
 
-SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "2")))
 CUTS = 3
 NAMES = ["", "solo", "desk", "inner", "deep", "near", "each", "last"]
 

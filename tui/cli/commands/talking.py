@@ -64,4 +64,6 @@ def _receipt(view: "RunView", letter: "Letter") -> str:
         return f"Queued for {whom}. The run still waits for a person: flowdeck reviews"
     if view.status != "running":
         return f"Queued for {whom}, who reads it once the run goes on: flowdeck resume {view.id}"
+    if not letter.sent.address:
+        return f"Queued for {whom}, who is not at work now, and reads it on starting. Failing that, the run reports it."
     return f"Queued for {whom}, who reads it before its next model call."
