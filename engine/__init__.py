@@ -19,8 +19,10 @@ _MODULES = {
     "flow.agents": "LLM Agent McpServer Team ToolUse",
     "loading.builders": "if_ include loop parallel repeat route when",
     "flow.flow": "AgentFlow Budget",
+    "flow.checks": "Check",
     "flow.gates": "Gate",
     "flow.inputs": "Input",
+    "flow.prompt_files": "PromptFile",
     "loading.loader": "load_flow parse_flow",
     "flow.problems": "FlowError",
     "flow.steps": "Task",
@@ -90,6 +92,7 @@ if TYPE_CHECKING:
         Team as Team,
         ToolUse as ToolUse,
     )
+    from flowdeck.engine.flow.checks import Check as Check
     from flowdeck.engine.flow.flow import (
         AgentFlow as AgentFlow,
         Budget as Budget,
@@ -98,6 +101,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.flow.gates import Gate as Gate
     from flowdeck.engine.flow.inputs import Input as Input
     from flowdeck.engine.flow.problems import FlowError as FlowError
+    from flowdeck.engine.flow.prompt_files import PromptFile as PromptFile
     from flowdeck.engine.flow.steps import *  # noqa: F403
     from flowdeck.engine.journal.failures import Failure as Failure
     from flowdeck.engine.journal.result import RunResult as RunResult

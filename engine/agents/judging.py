@@ -10,6 +10,12 @@ from flowdeck.engine.flow.agents import LLM, Agent
 from flowdeck.engine.flow.plan import Namer
 from flowdeck.engine.language import prompts
 
+VERDICT = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
+    "required": ["approved", "reason"],
+}
+
 
 def manager_on(llm: LLM | None) -> Agent:
     return Agent.model_construct(id="manager", name="manager", instructions=prompts.MANAGER, llm=llm)

@@ -19,7 +19,7 @@ from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import llms_of
-from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.definitions import as_it_started, load_definition
 
 
 def settle(
@@ -34,6 +34,7 @@ def settle(
     environment = environment_in(started_in, Path(created.folder))
     with applied(environment):
         flow = load_definition(run_id, created.definition)
+    flow = as_it_started(flow, created)
     rehearsal = created.options.script is not None
     if not rehearsal and not Path(created.folder).is_dir() and _needs_folder(flow):
         raise UsageError(

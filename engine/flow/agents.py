@@ -1,7 +1,7 @@
 """Agents and teams, with their models and tools."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AliasChoices,
@@ -16,6 +16,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from flowdeck.engine.flow.base import Count, Part, Seconds, code_name
 from flowdeck.engine.flow.gates import OptionalGate
+from flowdeck.engine.flow.prompt_files import Prompted
 from flowdeck.engine.flow.runnable import Runnable
 
 # The validation context for settings whose placeholders have been filled.
@@ -106,8 +107,10 @@ class McpServer(Part):
         return self
 
 
-class Member(Part, Runnable):
+class Member(Prompted, Runnable):
     """An agent or a team. `id` is its key in a file; each of `id` and `name` defaults to the other."""
+
+    prompt_fields: ClassVar[tuple[str, ...]] = ("description",)
 
     id: str = ""
     name: str = ""
@@ -126,6 +129,8 @@ def _joined(given: Any) -> Any:
 
 
 class Agent(Member):
+    prompt_fields = ("description", "role", "goal", "backstory", "instructions")
+
     role: str = ""
     goal: str = ""
     backstory: str = ""

@@ -45,7 +45,7 @@ class Part(BaseModel):
 
 
 # Fields that a file gives in another way, or that only Python can give.
-_NOT_WRITTEN = {"place", "origin", "id", "function", "executor"}
+_NOT_WRITTEN = {"place", "prompt_files", "origin", "id", "function", "executor"}
 
 
 @cache

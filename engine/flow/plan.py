@@ -44,6 +44,7 @@ def agents_of(step: BaseStep) -> Iterator[tuple[Agent, LLM | None]]:
     if isinstance(step, Step):
         if step.executor is None:
             yield from _agents_in(step.team or step.agent or Agent(), None)
+            yield from ((Agent(id="judge", llm=check.llm), None) for check in step.verify if check.judge)
     elif isinstance(step, Route) and step.decide:
         yield step.decide, None
     elif isinstance(step, AgentTeam) and step.process == "hierarchical":

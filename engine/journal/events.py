@@ -99,6 +99,8 @@ class Definition(_Record, kw_only=True):
     path: str = ""
     files: dict[str, str] = {}
     variable: str = ""
+    # The text of each prompt file.
+    prompts: dict[str, str] = {}
 
 
 class Talk(_Record, kw_only=True):

@@ -16,6 +16,7 @@ FailureCode: TypeAlias = Literal[
     "timeout",
     "placeholder",
     "invalid_output",
+    "verify",
     "branches",
     "step",
     "stopped",

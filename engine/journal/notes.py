@@ -60,6 +60,14 @@ class Verdict(TypedDict):
     approved: bool
 
 
+class Verified(TypedDict):
+    """How one attempt at a step's checks came out."""
+
+    passed: bool
+    # How often the step had been retried by then.
+    generation: int
+
+
 class Stopped(TypedDict):
     status: str
 
@@ -130,6 +138,7 @@ UNTIL = Topic[Decision]("until")
 REPEAT_END = Topic[RepeatEnd]("until")
 NEXT = Topic[Next]("next")
 MANAGER = Topic[Verdict]("manager")
+VERIFY = Topic[Verified]("verify")
 STOP = Topic[Stopped]("stop")
 CARRIED = Topic[Carried]("carried")
 ALLOWED = Topic[Allowed]("allowed")

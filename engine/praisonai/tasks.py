@@ -6,6 +6,7 @@ from typing import Any
 from flowdeck.engine.api.peers import UnsupportedArgumentError
 from flowdeck.engine.flow import steps as engine
 from flowdeck.engine.flow.agents import Agent, ToolUse
+from flowdeck.engine.flow.checks import as_list
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.language.conditions import evaluate_condition
 from flowdeck.engine.praisonai import handlers
@@ -55,6 +56,9 @@ class Task:
             more["output_json"] = schema
         # The engine always makes the folder of an `output_file`.
         more.pop("create_directory", None)
+        rules = [more.pop(key) for key in ("guardrail", "guardrails") if more.get(key) and isinstance(more[key], str)]
+        if rules:
+            more["verify"] = [*as_list(more.get("verify", [])), *({"judge": rule} for rule in rules)]
         self._own = own_fields("Task", engine.Task, more)
 
     def evaluate_when(self, context: Mapping[str, Any]) -> bool:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.journal.events import Definition
+from flowdeck.engine.flow.focus import focused
+from flowdeck.engine.journal.events import Definition, RunCreated
+from flowdeck.engine.loading.prompt_texts import path_of, with_saved_prompts
 
 
 def load_definition(run_id: str, definition: Definition, *, as_it_is_now: bool = False) -> AgentFlow:
@@ -20,15 +22,24 @@ def load_definition(run_id: str, definition: Definition, *, as_it_is_now: bool =
     return load_flow(definition.path) if as_it_is_now else load_saved(definition.path, definition.files)
 
 
-def changed_files(definition: Definition) -> list[str]:
+def as_it_started(flow: AgentFlow, created: RunCreated) -> AgentFlow:
+    """Gives the part of the flow that the run is of, with the texts that its prompt files had at the start."""
+    if talk := created.options.talk:
+        flow = focused(flow, talk.step, talk.members)
+    return with_saved_prompts(flow, created.folder, created.definition.prompts)
+
+
+def changed_files(definition: Definition, folder: Path) -> list[str]:
     """A warning for each file that is no longer what the run started with."""
     warnings = []
-    for name, text in definition.files.items():
+    beside = Path(definition.path).parent if definition.path else folder
+    prompts = {str(path_of(name, beside, folder)): text for name, text in definition.prompts.items()}
+    for name, text in (definition.files | prompts).items():
         try:
             changed = Path(name).read_text(encoding="utf-8-sig") != text
         except (OSError, ValueError):
             changed = False
-        if changed and name.endswith(".py"):
+        if changed and name.endswith(".py") and name not in prompts:
             warnings.append(f"{name} has changed since the run started, and is used as it is now.")
         elif changed:
             warnings.append(

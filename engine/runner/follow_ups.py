@@ -15,6 +15,7 @@ from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.speakers import last_speaker, nobody_called
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.loading.check.report import check_flow
+from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.runner.answers import without_keys
 from flowdeck.engine.runner.definitions import load_definition
 from flowdeck.engine.runner.launch import Launch, create_run
@@ -47,7 +48,8 @@ def create_follow_up(
     step, members = _place_of(source, node)
     definition = structs.replace(created.definition, files=given_again(created, created.definition.files))
     flow = focused(flow or load_definition(earlier.id, definition), step, members)
-    read = {*check_flow(flow).inputs, *flow.variables, *flow.inputs}
+    folder, prompts = Path(earlier.created.folder), given_again(created, created.definition.prompts)
+    read = {*check_flow(flow, PromptTexts(folder, saved=prompts)).inputs, *flow.variables, *flow.inputs}
     variables = {name: value for name, value in _variables_at(source, node).items() if name in read}
     text = without_keys(store, earlier.id, text)
     text, run_input, variables = given_again(created, [text, created.input, variables])
@@ -62,7 +64,7 @@ def create_follow_up(
         number=number,
     )
     options = structs.replace(before, rerun_of="", rerun_from="", follows=earlier.id, talk=talk)
-    return create_run(store, flow, Launch(run_input, variables, options, Path(earlier.created.folder))), flow
+    return create_run(store, flow, Launch(run_input, variables, options, folder, prompts=prompts)), flow
 
 
 def _find_conversation(store: Store, latest: RunView, to: str) -> tuple[RunView, Node]:

@@ -96,7 +96,7 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
     if view.has_work:
         journal.emit(ev.RunnerStarted(pid=os.getpid(), plan=None if plan == view.root.plan else plan))
         journal.commit()
-    for warning in changed_files(view.created.definition):
+    for warning in changed_files(view.created.definition, run.folder):
         run.warn(warning)
     with applied(run.environment):
         try:

@@ -23,6 +23,7 @@ from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.language import prompts
 from flowdeck.engine.loading.check.report import Report, check_flow
+from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
@@ -44,6 +45,8 @@ class Launch:
     options: ev.Options = field(default_factory=ev.Options)
     folder: Path = field(default_factory=Path.cwd)
     clock: dict[str, str] = field(default_factory=lambda: _read_clock())
+    # An earlier run's texts of the prompt files, to use in place of the files.
+    prompts: dict[str, str] | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -54,9 +57,10 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     options = msgspec.structs.replace(launch.options, default_model=default_model(environment, earlier))
     if options.talk:
         flow = focused(flow, options.talk.step, options.talk.members)
-    report = check_flow(flow)
+    prompt_files = PromptTexts(launch.folder.absolute(), saved=launch.prompts)
+    report = check_flow(flow, prompt_files)
     _require_runnable(report, options)
-    given_input, given = _given_values(flow, report, launch)
+    given_input, given = _given_values(flow, report, launch, prompt_files)
     run_input, defaults = starting_values(flow, given_input, launch.clock | given)
     values = launch.clock | defaults | given | {"input": run_input}
     llms, later = filled_at_launch(llms_of(flow, options), flow, values)
@@ -70,7 +74,9 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     created = ev.RunCreated(
         name=flow.title,
         plan=plan_of(flow),
-        definition=ev.Definition(path=flow.origin.path, files=flow.origin.files, variable=flow.origin.variable),
+        definition=ev.Definition(
+            path=flow.origin.path, files=flow.origin.files, variable=flow.origin.variable, prompts=prompt_files.texts
+        ),
         folder=str(launch.folder.absolute()),
         input=run_input,
         given_input=given_input,
@@ -138,14 +144,19 @@ def _require_runnable(report: Report, options: ev.Options) -> None:
         )
 
 
-def _given_values(flow: AgentFlow, report: Report, launch: Launch) -> tuple[Data, dict[str, Data]]:
+def _given_values(
+    flow: AgentFlow, report: Report, launch: Launch, prompt_files: PromptTexts
+) -> tuple[Data, dict[str, Data]]:
     case = launch.options.script or {}
     given = case.get("variables", {}) | launch.variables
     candidates = (launch.input, given.pop("input", None), case.get("input"))
     given_input = next((value for value in candidates if value is not None), None)
     if missing := [name for name in report.needed if name not in given]:
         flags = " ".join(f"--var {name}=VALUE" if " " not in name else f"--var '{name}=VALUE'" for name in missing)
-        raise UsageError(f"The flow needs a value for {', '.join(missing)}. Give it with {flags}", code="missing_input")
+        hint = prompt_files.hint_on(missing)
+        raise UsageError(
+            f"The flow needs a value for {', '.join(missing)}. Give it with {flags}{hint}", code="missing_input"
+        )
     typed = {name: read_value(name, _field_for(name, flow), value) for name, value in given.items()}
     return read_value("input", FormField(type="any"), given_input), typed
 

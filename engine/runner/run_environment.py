@@ -21,7 +21,7 @@ from flowdeck.engine.journal.notes import PINS
 from flowdeck.engine.models.choice import with_fallbacks
 from flowdeck.engine.models.endpoints import locate
 from flowdeck.engine.models.providers import PROVIDERS
-from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.definitions import as_it_started, load_definition
 from flowdeck.engine.runner.first_values import first_values, recorded_pins, require_first_values
 from flowdeck.engine.store.writer import Journal
 
@@ -108,11 +108,12 @@ def take_up(journal: Journal, flow: AgentFlow | None) -> tuple[AgentFlow, Enviro
     pins = pins_for(environment, created.key_names) | restored.pins
     if pins != recorded:
         journal.emit(ev.Noted(address="", topic=str(PINS), values=msgspec.to_builtins(pins)))
-    return flow, environment
+    return as_it_started(flow, view.created), environment
 
 
 def _written_text(created: ev.RunCreated) -> Data:
-    return [created.definition.files, created.input, created.given_input, created.given_variables, created.variables]
+    files = [created.definition.files, created.definition.prompts]
+    return [*files, created.input, created.given_input, created.given_variables, created.variables]
 
 
 def _keys_referred_to(created: ev.RunCreated, value: Data) -> list[str]:

@@ -2,9 +2,9 @@
 
 from msgspec import UNSET
 
-from flowdeck.engine.agents.judging import ask_for, manager_on
+from flowdeck.engine.agents.judging import VERDICT, ask_for, manager_on
 from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
-from flowdeck.engine.agents.teams import run_member
+from flowdeck.engine.agents.teams import open_member
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.execution.frame import Frame
@@ -17,12 +17,7 @@ from flowdeck.engine.language import prompts
 from flowdeck.engine.steps.follow_ups import run_exchange
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.prompts import build_prompt
-
-_VERDICT = {
-    "type": "object",
-    "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
-    "required": ["approved", "reason"],
-}
+from flowdeck.engine.steps.verify import verified
 
 
 @handles(Step)
@@ -36,10 +31,11 @@ async def run_work(step: Step, frame: Frame) -> StepResult:
     if talk := frame.run.options.talk:
         return StepResult(await run_exchange(frame, worker, talk, step.output_name))
     prompt = build_prompt(step, frame)
-    output = await run_member(frame, worker, prompt, output_type=step.output_json, step_name=step.output_name)
+    conversation = await open_member(frame, worker, prompt, output_type=step.output_json, step_name=step.output_name)
+    checked = await verified(step, frame, prompt, await conversation.answer(), conversation.go_on)
     if frame.flow.process == "hierarchical":
-        await _pass_manager(frame, prompt, output)
-    return StepResult(output)
+        await _pass_manager(frame, prompt, checked.output)
+    return checked
 
 
 def stub_for(step: Step | Shell, frame: Frame) -> Data:
@@ -58,7 +54,7 @@ def typed_output(step: Step | Shell, frame: Frame, output: Data) -> Data:
 async def _pass_manager(frame: Frame, prompt: str, output: Data) -> None:
     request = prompts.JUDGE_RESULT.format(task=prompt, result=as_text(output))
     manager = manager_on(frame.flow.manager_llm)
-    verdict = await ask_for(frame, "manager", manager, request, _VERDICT)
+    verdict = await ask_for(frame, "manager", manager, request, VERDICT)
     frame.record(notes.MANAGER, notes.Verdict(approved=verdict["approved"]), verdict["reason"])
     if not verdict["approved"]:
         raise frame.fail(f"the manager rejected its output: {verdict['reason']}", "invalid_output")

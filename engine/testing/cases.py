@@ -13,6 +13,7 @@ from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
 from flowdeck.engine.base.text_files import read_text
 from flowdeck.engine.flow.agents import Agent, Team
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part, code_name
+from flowdeck.engine.flow.checks import Check
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
@@ -152,6 +153,8 @@ def _worker_names(value: object, seen: set[int]) -> Iterator[str]:
         seen.add(id(value))
         if isinstance(value, Agent | Team):
             yield value.id
+        elif isinstance(value, Check):
+            yield from ("verify", value.kind, value.title)
         value = vars(value)
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:

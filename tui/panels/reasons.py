@@ -25,6 +25,7 @@ _TOPICS = {
     "until": "Until",
     "next": "What came next",
     "manager": "The manager's verdict",
+    "verify": "Checks",
     "stop": "Stop",
     "carried": "Confirmation",
 }

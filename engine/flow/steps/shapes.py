@@ -26,6 +26,7 @@ TEXT: Schema = {"type": "string"}
 NULL: Schema = {"type": "null"}
 # The loader reads any scalar as text where text is meant.
 SCALAR: Schema = {"type": ["string", "number", "boolean"]}
+PROMPT = either(TEXT, ref("PromptFile"))
 AGENT = either(TEXT, ref("Agent"))
 STEPS = some(ref("step"))
 TASKS = either(map_of(ref("task")), {"type": "array", "items": ref("task")})

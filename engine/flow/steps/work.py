@@ -7,10 +7,12 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_valid
 from pydantic.json_schema import WithJsonSchema
 
 from flowdeck.engine.flow.agents import Agent, Team
-from flowdeck.engine.flow.base import Code, code_name
+from flowdeck.engine.flow.base import Code, code_name, is_code
+from flowdeck.engine.flow.checks import Checks
+from flowdeck.engine.flow.prompt_files import Prompted
 from flowdeck.engine.flow.steps import shapes
 from flowdeck.engine.flow.steps.base import BaseStep
-from flowdeck.engine.flow.steps.kind import Keys, Names, Reader, StepKind, Written
+from flowdeck.engine.flow.steps.kind import Keys, Names, Needs, Reader, StepKind, Written
 from flowdeck.engine.flow.yaml_nodes import Entries
 from flowdeck.engine.journal.labels import Label
 
@@ -26,10 +28,11 @@ def _checked_schema(given: Any) -> Any:
 OutputSchema = Annotated[Any, AfterValidator(_checked_schema), WithJsonSchema({"type": "object"})]
 
 
-class Step(BaseStep):
+class Step(BaseStep, Prompted):
     """Runs an agent, a team or a function. With only an `action`, a plain assistant."""
 
     kind = "step"
+    prompt_fields = ("action", "expected_output")
 
     agent: Agent | None = None
     team: Team | None = None
@@ -39,6 +42,8 @@ class Step(BaseStep):
     context: list[str] | None = None
     output_json: OutputSchema | None = None
     idempotent: bool = True
+    verify: Checks = []
+    max_fixes: int = Field(default=3, ge=0)
 
     @model_validator(mode="after")
     def _one_worker(self) -> Self:
@@ -47,7 +52,16 @@ class Step(BaseStep):
             raise ValueError("a step runs one of an agent, a team or a function")
         if not workers and not self.action:
             raise ValueError("a step needs an agent, a team, a function or an action")
+        if self.verify and self.executor is not None:
+            raise ValueError("`verify` has an agent or a team fix its work, so it does not go with a function")
+        if "max_fixes" in self.model_fields_set and "verify" not in self.model_fields_set:
+            raise ValueError("`max_fixes` goes with `verify`")
         return self
+
+    @property
+    def changes_variable(self) -> str:
+        """Names the variable in which a step with `verify` leaves the diff of what its file tools changed."""
+        return f"{self.output_name}_changes"
 
     @property
     def worker_kind(self) -> str:
@@ -115,6 +129,23 @@ def _model_step_names(step: Step, names: Names) -> None:
     if not step.action and (starts_a_list or not names.has_output):
         names.note_input()
     names.has_output = True
+    if step.verify:
+        _check_names(step, names)
+
+
+def _check_names(step: Step, names: Names) -> None:
+    with names.local("output", "changes", *step.output_variables):
+        for check in step.verify:
+            names.read(check, "shell")
+            names.read(check, "judge")
+            names.test(check, "condition")
+    names.set(step.changes_variable)
+
+
+def _model_step_needs(step: Step) -> Needs:
+    if any(check.function or is_code(check.condition) for check in step.verify):
+        return "code"
+    return "folder" if any(check.shell for check in step.verify) else "nothing"
 
 
 def _function_names(step: Step, names: Names) -> None:
@@ -141,9 +172,16 @@ WORKER_SHAPES = {
     "team": shapes.either(shapes.TEXT, shapes.ref("Team")),
     "function": {"type": "string", "pattern": r"\.py:\w+$"},
     "context": shapes.some(shapes.TEXT),
+    "verify": shapes.some(shapes.ref("Check")),
+    "action": shapes.PROMPT,
+    "expected_output": shapes.PROMPT,
 }
 # The keys of `agent`, `team` and `action` steps.
-_MODEL_KEYS = Keys(beside=("action", "expected_output", "context", "output_json"), shapes=WORKER_SHAPES, is_body=True)
+_MODEL_KEYS = Keys(
+    beside=("action", "expected_output", "context", "output_json", "verify", "max_fixes"),
+    shapes=WORKER_SHAPES,
+    is_body=True,
+)
 
 _AGENT = StepKind(
     name="agent",
@@ -154,7 +192,7 @@ _AGENT = StepKind(
     names=_model_step_names,
     about=_worker_id,
     label=Label(shows_kind=False),
-    needs=lambda step: "nothing",
+    needs=_model_step_needs,
 )
 
 KINDS = (
@@ -170,7 +208,7 @@ KINDS = (
         _AGENT,
         name="action",
         help="The prompt. The previous output is appended unless it is used here.",
-        keys=replace(_MODEL_KEYS, value=shapes.TEXT, is_also_option=True),
+        keys=replace(_MODEL_KEYS, value=shapes.PROMPT, is_also_option=True),
     ),
     StepKind(
         name="function",

@@ -10,6 +10,7 @@ from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
 from flowdeck.engine.flow.tool_names import definitions_in
 from flowdeck.engine.loading.check.names import NameCheck
 from flowdeck.engine.loading.check.steps import StepCheck
+from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.loading.sources import File, Sources
 from flowdeck.engine.loading.yaml.flow import read_flow
 
@@ -39,12 +40,14 @@ class Report:
         return [name for name, form_field in self.inputs.items() if form_field.required]
 
 
-def check_flow(flow: AgentFlow) -> Report:
-    findings = Findings()
+def check_flow(flow: AgentFlow, prompts: PromptTexts | None = None) -> Report:
+    """`prompts` reads the flow's prompt files, and keeps their texts."""
+    prompts = prompts or PromptTexts(Path.cwd())
+    findings = prompts.findings
     steps, names = StepCheck(findings), NameCheck(findings)
     steps.check(flow)
     if not steps.too_deep:
-        names.check(flow)
+        names.check(prompts.put_into(flow))
     return Report(findings.in_order(), names.inputs, names.uses_input, steps.missing_tools, flow)
 
 

@@ -24,7 +24,7 @@ from flowdeck.engine.loading.check.schemas import schema_fault
 from flowdeck.engine.loading.sources import path_fault
 from flowdeck.engine.loading.yaml.steps import TOO_DEEP
 
-_CODE_FIELDS = {"executor", "condition", "until", "by", "when", "should_run"}
+_CODE_FIELDS = {"executor", "function", "condition", "until", "by", "when", "should_run"}
 _EDGES = ("routing", "then_task", "else_task", "next_tasks")
 
 
@@ -85,6 +85,10 @@ class StepCheck:
             self._item_outputs(step)
         elif isinstance(step, AgentTeam):
             self._graph(step)
+        for check in step.verify if isinstance(step, Step) else ():
+            self._code(step, check, flow)
+            if isinstance(check.shell, str) and (fault := command_problem(check.shell)):
+                self._findings.add(problem_in(step, check.place.of("shell"), sentence(fault)))
         self._tools(step, flow)
         runs_code = isinstance(step, Shell) or (isinstance(step, Step) and step.executor is not None)
         self._may_write |= runs_code or bool(step.output_file)

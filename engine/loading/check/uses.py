@@ -118,7 +118,7 @@ class Uses:
                     )
                 elif (statement := _STATEMENT.search(piece)) and statement["name"] in self.known:
                     self._report(at.onto(statement[0]), f"`{statement[0]}` is sent as written. {_NO_STATEMENTS}")
-                elif field != "command":
+                elif field not in ("command", "shell"):
                     for name in dict.fromkeys(_SINGLE_BRACES.findall(piece)):
                         if name in self.known and name not in CLOCK_NAMES:
                             message = f"`{{{name}}}` is sent as written. For its value, write {{{{{name}}}}}."

@@ -1,6 +1,6 @@
 """PraisonAI's keys. Each `IDLE` table holds those that do nothing here, with what to write in their place."""
 
-_CHECK = "To check an output, give its step an `output_json` or a `review`."
+_CHECK = "To check an output, give its step `verify`, with a `judge` or a function."
 _TEAM = "To delegate, make the agent the `leader` of a team under `teams`."
 
 

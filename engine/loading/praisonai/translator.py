@@ -130,17 +130,23 @@ class Translator:
             entries.setdefault("on_error", skips.holding("skip"))
         if "human_input" in entries and entries["human_input"].switch and not entries.keys() & {"shell", "function"}:
             entries = _renamed(entries, "human_input", "review")
-        if (rule := entries.get("guardrail")) and " " in rule.text:
-            wanted = entries["expected_output"].text if "expected_output" in entries else ""
-            entries["expected_output"] = entries.pop("guardrail").holding(f"{wanted}\n{rule.text}".strip())
-            message = "`guardrail` is told to the agent as a requirement; nothing checks it."
-            self._findings.warn(rule.head, f"{message} Move it into `expected_output`, or add a `review`.")
+        for key in ("guardrail", "guardrails"):
+            if key in entries and " " in entries[key].text and not entries.keys() & {"shell", "function"}:
+                self._judge_by(entries.pop(key), entries)
         if (agent := entries.get("agent")) and agent.text in self._ids:
             entries["agent"] = agent.holding(self._ids[agent.text])
         if (context := entries.get("context")) and any(item.text in self._work_of for item in context.items):
             entries["context"] = context.holding([named for item in context.items for named in self._meant_by(item)])
         self._drop(entries, keys.IDLE_IN_STEP)
         return self._with_placeholders(entries)
+
+    def _judge_by(self, rule: YamlNode, entries: Entries) -> None:
+        """Makes a guardrail in words a judge. The agent is also told of it, which saves most fixes."""
+        wanted = entries.get("expected_output")
+        if rule.key == "guardrail" and not (wanted and wanted.entries):
+            entries["expected_output"] = rule.holding(f"{wanted.text if wanted else ''}\n{rule.text}".strip())
+        judge = rule.holding({"judge": self._with_placeholders({"action": rule})["action"]})
+        entries["verify"] = rule.holding([*(entries["verify"].items if "verify" in entries else []), judge])
 
     def _meant_by(self, item: YamlNode) -> list[YamlNode]:
         return [item.holding(name) for name in self._work_of[item.text]] if item.text in self._work_of else [item]
@@ -381,7 +387,8 @@ def _listed_names(node: YamlNode) -> Iterable[str]:
 
 
 def _describes_an_agent(node: YamlNode) -> bool:
-    return any(node.entries[key].text for key in node.entries.keys() & {"instructions", "role"})
+    prompts = [node.entries[key] for key in node.entries.keys() & {"instructions", "role"}]
+    return any(prompt.text or "file" in prompt.entries for prompt in prompts)
 
 
 def _is_list_of_texts(node: YamlNode) -> bool:

@@ -14,9 +14,12 @@ DESCRIPTIONS = {
     "expected_output": "Told to the agent after the action.",
     "capture": "Gives exit_code, stdout and stderr as the output. No exit code then fails the step.",
     "concurrent": "Whether its calls may run at the same time as their neighbours in a turn.",
+    "file": "A text file that holds the prompt. Its text is kept with the run.",
     "idempotent": "Whether it is safe to run again after a crash.",
     "input": "The value of {{input}}.",
     "inputs": "Values that a person gives at launch, or with --var.",
+    "judge": "What must hold of the work, in words. A model decides.",
+    "max_fixes": "How many times a failed check is sent back before the step fails.",
     "max_iter": "The most model turns in one use of the agent.",
     "max_visits": "The most times that any one task may run.",
     "max_workers": "How many run at once.",
@@ -30,4 +33,5 @@ DESCRIPTIONS = {
     "until": "A condition if it holds a placeholder; else text to look for in the output.",
     "uses": "Files whose agents, teams and MCP servers this one can name.",
     "variables": "Starting values. --var overrides them.",
+    "verify": "Commands, judges, conditions and functions that the work must pass. A failure is sent back to be fixed.",
 }

@@ -7,13 +7,27 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from flowdeck.engine.flow.agents import LLM, Agent, McpServer, Team, ToolUse
 from flowdeck.engine.flow.base import Part, UntitledSchema
+from flowdeck.engine.flow.checks import Check
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.kinds import KINDS
+from flowdeck.engine.flow.prompt_files import PromptFile
 from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Task
 from flowdeck.engine.flow.steps.base import COMMON
 from flowdeck.engine.flow.steps.kind import StepKind
-from flowdeck.engine.flow.steps.shapes import NULL, SCALAR, STEPS, TASKS, TEXT, Schema, either, map_of, ref, some
+from flowdeck.engine.flow.steps.shapes import (
+    NULL,
+    PROMPT,
+    SCALAR,
+    STEPS,
+    TASKS,
+    TEXT,
+    Schema,
+    either,
+    map_of,
+    ref,
+    some,
+)
 from flowdeck.engine.flow.steps.task_graph import GRAPH, TASK
 from flowdeck.engine.flow.steps.work import WORKER_SHAPES
 from flowdeck.engine.loading.schema.descriptions import DESCRIPTIONS
@@ -24,7 +38,7 @@ _DESCRIPTIONS = {kind.name: kind.help for kind in KINDS.values()} | DESCRIPTIONS
 
 
 def flow_schema() -> Schema:
-    models: list[type[Part]] = [AgentFlow, BaseStep, *dict.fromkeys(kind.model for kind in KINDS.values())]
+    models: list[type[Part]] = [AgentFlow, BaseStep, PromptFile, *dict.fromkeys(kind.model for kind in KINDS.values())]
     _, generated = models_json_schema(
         [(model, "validation") for model in models], by_alias=False, schema_generator=UntitledSchema
     )
@@ -39,12 +53,18 @@ class _Builder:
 
     def build(self) -> Schema:
         member = either(TEXT, ref("Agent"), ref("Team"))
-        team = {"leader": either(TEXT, ref("Agent")), "members": some(member), "instructions": some(TEXT)}
-        agent = {"tools": some(ref("ToolUse")), "instructions": some(TEXT)}
+        team = {"leader": either(TEXT, ref("Agent")), "members": some(member), "instructions": some(PROMPT)}
+        team["description"] = PROMPT
+        agent = dict.fromkeys(Agent.prompt_fields, PROMPT) | {
+            "tools": some(ref("ToolUse")),
+            "instructions": some(PROMPT),
+        }
         server = {"command": some(SCALAR), "args": some(SCALAR), "env": map_of(SCALAR)}
         definitions = {name: self._models[name] for name in ("Budget", "Prices", "Gate", "Choose")} | {
             "Agent": _object(self._fields(Agent, without="id") | agent),
             "Team": _object(self._fields(Team, TEAM_KEYS) | team | {"respond_directly": {"type": "boolean"}}),
+            "PromptFile": _object(self._fields(PromptFile)) | {"required": ["file"]},
+            "Check": either(TEXT, _object(self._fields(Check) | {"shell": some(SCALAR), "judge": PROMPT})),
             "McpServer": _object(self._fields(McpServer) | server),
             "LLM": either(TEXT, _object({key: _or_placeholder(shape) for key, shape in self._fields(LLM).items()})),
             "ToolUse": either(TEXT, _object(self._fields(ToolUse))),
@@ -95,7 +115,7 @@ class _Builder:
     def _task(self) -> Schema:
         fields, labels = self._fields(Task, TASK), map_of(either(some(TEXT), NULL))
         edges = {"condition": either(fields["condition"], labels), "routing": labels, "next_tasks": some(TEXT)}
-        return fields | WORKER_SHAPES | edges | {"description": TEXT}
+        return fields | WORKER_SHAPES | edges | {"description": PROMPT}
 
 
 def _or_placeholder(shape: Schema) -> Schema:

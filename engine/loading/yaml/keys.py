@@ -2,6 +2,7 @@
 
 from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.base import keys_of
+from flowdeck.engine.flow.checks import Check
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.kinds import KINDS
@@ -9,6 +10,7 @@ from flowdeck.engine.flow.steps.base import COMMON
 from flowdeck.engine.flow.steps.task_graph import GRAPH, TASK
 
 STEP = tuple(dict.fromkeys((*KINDS, *COMMON, *(key for kind in KINDS.values() for key in kind.keys.beside))))
+CHECK = ("function", *keys_of(Check))
 INSIDE = {key for kind in KINDS.values() for key in kind.keys.inside}
 SHARED = ("agents", "teams", "mcp_servers", "uses")
 # What other tools call a key, for suggesting the right one.

@@ -159,6 +159,7 @@ def _size(member: Agent | Team) -> int:
 
 
 def _moved(member: Agent | Team, folder: Path) -> Agent | Team:
+    member = member.seen_from(folder)
     if isinstance(member, Team):
         members = [_moved(inner, folder) for inner in member.members]
         return member.model_copy(update={"leader": _moved(member.leader, folder), "members": members})

@@ -10,20 +10,22 @@ from pydantic_core import ErrorDetails
 from flowdeck.engine.base.wording import nearest
 from flowdeck.engine.flow.agents import LLM, ToolUse
 from flowdeck.engine.flow.base import Part, Place, keys_of
+from flowdeck.engine.flow.checks import Check, key_for
 from flowdeck.engine.flow.gates import Choose, Gate
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Findings, sentence
+from flowdeck.engine.flow.prompt_files import Prompted, PromptFile
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.dialect import Dialect, refuse_guard
 from flowdeck.engine.loading.guards import guard_advice
-from flowdeck.engine.loading.yaml.keys import SYNONYMS
+from flowdeck.engine.loading.yaml.keys import CHECK, SYNONYMS
 
 P = TypeVar("P", bound=Part)
 
 # Where a value is given alone, the field that it fills.
 _SHORT_FORMS = {"LLM": "model", "ToolUse": "name", "Input": "type", "Gate": "message", "Choose": "message"}
 # Left empty, these would let through what the author meant to hold back.
-_NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until"}
+_NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until", "verify"}
 _RUN_CODE = {"shell", "function"}
 # Whatever another tool means by these, they hold nothing back.
 _LABELS = {"id", "title", "label", "description", "comment", "note", "notes", "tags", "verbose"}
@@ -92,9 +94,19 @@ class PartReader:
             return self.build(model, node, {}) if node.switch else None
         if model is Choose and node.text == "many":
             return self.build(model, node, {}, many=True)
+        if model is Check and node.text:
+            try:
+                return self.build(model, node, {key_for(node.text): node})
+            except ValueError as error:
+                self.findings.error(node.at, sentence(str(error)))
+                return _stub(model, {})
         if node.text and (field := _SHORT_FORMS.get(model.__name__)):
             return self.build(model, node, {field: node})
-        entries = self.known(self.entries(node), keys_of(model), f"in `{node.key}`" if node.key else "in this entry")
+        entries = self.known(
+            self.entries(node),
+            CHECK if model is Check else keys_of(model),
+            f"in `{node.key}`" if node.key else "in this entry",
+        )
         return self.build(model, node, entries, **(self._input_values(entries) if model is Input else {}))
 
     def build(self, model: type[P], node: YamlNode, entries: Entries, /, **ready: Any) -> P:
@@ -128,9 +140,11 @@ class PartReader:
         if field in ("output_json", "options"):
             return node.settings()
         if field == "instructions" and isinstance(node.value, list):
-            return "\n".join(map(self.text, node.value))
+            return [self.part(PromptFile, line) if "file" in line.entries else self.text(line) for line in node.value]
+        if "file" in node.entries and issubclass(model, Prompted) and field in model.prompt_fields:
+            return self.part(PromptFile, node)
         container, inner = _shape_of(model, field)
-        if container is list and not (field == "command" and node.text):
+        if container is list and not (field in ("command", "shell") and node.text):
             return [value for item in node.items if (value := self._one(inner, item)) is not ...]
         if container is dict:
             # `inputs: [a, b]` names them and no more.
