@@ -9,16 +9,16 @@ from contextlib import suppress
 import pytest
 
 from flowdeck import engine
-from flowdeck.engine import LLM, Agent, AgentFlow, Gate, Step, Team, UsageError, loop, parallel
+from flowdeck.engine import LLM, Agent, AgentFlow, Gate, Step, Team, ToolUse, UsageError, loop, parallel
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.journal import events as ev
-from flowdeck.engine.journal.speakers import at_work
+from flowdeck.engine.journal.speakers import at_work, find_recipient
 from tests.engine.runner.test_replay_properties import journal_of, store_again
 from tests.support.model_server import Answer, call
 
 SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "2")))
-CUTS = 3
+CUTS, MOST_MESSAGES = 3, 8
 NAMES = ["", "solo", "desk", "inner", "deep", "near", "each", "last"]
 
 
@@ -30,7 +30,12 @@ def page(number: int) -> str:
 def nested_flow(rng):
     def agent(name):
         # The window is small enough for compaction to come between the messages.
-        return Agent(id=name, instructions=f"You are {name} {{{{where}}}}", tools=[page], llm=LLM(context_window=900))
+        return Agent(
+            id=name,
+            instructions=f"You are {name} {{{{where}}}}",
+            tools=[ToolUse(function=page, idempotent=True)],
+            llm=LLM(context_window=900),
+        )
 
     inner = Team(id="inner", members=[agent("deep")], mode=rng.choice(["coordinate", "route"]))
     desk = Step(team=Team(id="desk", members=[inner, agent("near")]), action="Lead", review=Gate())
@@ -50,12 +55,22 @@ class Talker:
 
     def maybe_speak(self, chance=0.25):
         with self.lock, Client() as client, suppress(UsageError):
-            if self.count < 8 and self.rng.random() < chance:
+            if self.count < MOST_MESSAGES and self.rng.random() < chance:
                 self.count += 1
                 [run_id] = client.history.ids()
-                to = self.rng.choice(NAMES + [node.address for node in at_work(client.history.view(run_id))] * 3)
-                if client.history.view(run_id).status != "completed":
-                    client.talk.say(run_id, f"<{self.prefix}{self.count}>", to=to, now=self.rng.random() < 0.3)
+                view = client.history.view(run_id)
+                to = self.rng.choice(NAMES + [node.address for node in at_work(view)] * 3)
+                # Not through `say`, which would start a follow-up if the run completed just now.
+                text, now, address = (
+                    f"<{self.prefix}{self.count}>",
+                    self.rng.random() < 0.3,
+                    find_recipient(view, to).address,
+                )
+                client.store.send(run_id, ev.MessageSent(id=text, text=text, to=to, address=address, now=now))
+
+    def fall_silent(self):
+        with self.lock:
+            self.count = MOST_MESSAGES
 
     def __call__(self, request):
         self.maybe_speak()
@@ -64,17 +79,20 @@ class Talker:
             members = tool["parameters"]["properties"]["member_id"]["enum"]
             tasks = [(tool["name"], {"member_id": member, "task": f"task {mark}"}) for member in members]
             return Answer(calls=tasks) if len(request.messages) == 2 or last["content"] == "Lead" else mark
-        return call("page", number=int(mark, 16)) if request.tools and int(mark, 16) % 3 else mark
+        goes_on = request.tools and int(mark, 16) % 3 and "Call no more tools" not in str(request.messages[-3:])
+        return call("page", number=int(mark, 16)) if goes_on else mark
 
 
 def finish(flow, result, talker):
+    rejects = talker.rng.random() < 0.5
     while result.status == "waiting":
         talker.maybe_speak(0.7)
         for review in result.reviews:
-            (engine.approve if result.usage.calls % 2 or result.usage.calls > 25 else engine.reject)(review.id)
-        result = flow.resume(result.id)
-    assert result.status in ("completed", "cancelled"), result.error
-    return result
+            (engine.reject if rejects else engine.approve)(review.id)
+        result, rejects = flow.resume(result.id), False
+    talker.fall_silent()
+    assert result.status == "completed", result.error
+    return engine.get_run(result.id)
 
 
 def check_each_message(result):
