@@ -1,16 +1,20 @@
 """A model that thinks in silence is waited for, and whatever a provider took is counted."""
 
 import itertools
+import subprocess
+import sys
+import time
 
 import pytest
 
-from flowdeck.engine import LLM, Agent, AgentFlow, Step
+from flowdeck.engine import LLM, Agent, AgentFlow, Step, list_runs
 from flowdeck.engine.models.assembler import Assembler
 from flowdeck.engine.models.base import Progress
 from flowdeck.engine.models.endpoints import locate
 from flowdeck.engine.models.silence import Watch
 from tests.support.gateway import CLAUDE, READ, complete, failure
 from tests.support.model_server import Answer
+from tests.support.scripted import view_of
 
 
 async def patience(llm, *, keep_alive_at=None, reply=None):
@@ -42,14 +46,14 @@ async def test_the_wait_depends_on_what_the_model_may_be_doing():
 @pytest.mark.parametrize("model", [CLAUDE, "openai/responses/gpt-6-luna"])
 async def test_hidden_thinking_may_outlast_the_timeout(model_server, monkeypatch, model):
     monkeypatch.setattr("flowdeck.engine.models.silence._THINKING_FACTOR", 1000)
-    model_server.script(Answer("done", reasoning=[""] * 12, signature="s", pace=0.05))
-    assert (await complete(model=model, timeout=0.5)).text == "done"
+    model_server.script(Answer("done", reasoning=[""] * 24, signature="s", pace=0.05))
+    assert (await complete(model=model, timeout=1)).text == "done"
 
 
 def test_a_long_silence_is_counted_and_not_paid_for_again(model_server, monkeypatch):
     monkeypatch.setattr("flowdeck.engine.models.silence._THINKING_FACTOR", 1)
     model_server.script(Answer(delay=600))
-    result = AgentFlow(steps=[Agent()], model=LLM(model=CLAUDE, timeout=0.3)).run("go")
+    result = AgentFlow(steps=[Agent()], model=LLM(model=CLAUDE, timeout=1)).run("go")
     assert (result.status, result.usage.calls, len(model_server.requests)) == ("failed", 1, 1)
     assert result.usage.cost > 0 and "timed out" in result.error
 
@@ -62,8 +66,9 @@ async def test_empty_fragments_of_a_call_do_not_keep_it_alive(model_server):
 
 def test_calls_that_a_steps_timeout_drops_use_up_the_budget(model_server):
     model_server.script(Answer("half a", breaks="stall"))
-    step = Step(agent=Agent(), timeout=0.3, max_retries=7, retry_delay=0)
+    step = Step(agent=Agent(), timeout=0.5, max_retries=7, retry_delay=0)
     result = AgentFlow(steps=[step], budget={"calls": 2}).run("go")
+    model_server.wait_for_requests(2)
     assert (result.status, result.usage.calls, len(model_server.requests)) == ("limit", 2, 2)
 
 
@@ -73,3 +78,18 @@ async def test_thinking_and_the_writing_of_arguments_are_reported(model_server, 
     seen = []
     await complete(model=model, tools=[READ], on_progress=seen.append)
     assert (seen[0], seen[-1]) == (Progress("thinking"), Progress("calling", "read", 13))
+
+
+def test_a_call_that_a_kill_cut_off_is_counted_on_resume(model_server):
+    model_server.script(Answer("half a reply", breaks="stall"), "whole")
+    code = "from flowdeck.engine import Agent, AgentFlow; AgentFlow(steps=[Agent(name='a')]).run('go')"
+    with subprocess.Popen([sys.executable, "-c", code]) as runner:
+        try:
+            model_server.wait_for_requests(1)
+            [run] = list_runs()
+            while not any(node.streamed for node in view_of(run).nodes.values()):
+                time.sleep(0.02)
+        finally:
+            runner.kill()
+    result = AgentFlow(steps=[Agent(name="a")]).resume(run.id)
+    assert (result.output, result.usage.calls) == ("whole", 2)

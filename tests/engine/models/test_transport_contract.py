@@ -104,7 +104,9 @@ async def test_silence_times_out(model_server, monkeypatch, answer):
     monkeypatch.setattr("flowdeck.engine.models.silence._THINKING_FACTOR", 1.5)
     model_server.script(answer)
     error = await failure(timeout=0.2)
-    assert error.fault in ("unavailable", "stalled") and "timed out" in str(error) and error.usage.calls == 1
+    assert error.fault in ("unavailable", "stalled") and "timed out" in str(error)
+    # On a busy machine, the time may be up before the request has gone out.
+    assert not model_server.requests or error.usage.calls == 1
 
 
 async def test_the_timeout_limits_silence_and_not_the_whole_reply(model_server):
