@@ -85,6 +85,10 @@ def _turns(messages: list[Message]) -> list[dict[str, Data]]:
             turns[-1]["content"] += blocks
         elif blocks:
             turns.append({"role": role, "content": blocks})
+    for turn in turns:
+        # Some chat templates of local servers show a list of blocks as nothing.
+        if [block["type"] for block in turn["content"]] == ["text"]:
+            turn["content"] = turn["content"][0]["text"]
     return turns
 
 

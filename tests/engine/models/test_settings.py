@@ -150,6 +150,7 @@ async def test_settings_take_each_protocols_own_form(model_server):
     assert (adaptive["thinking"], adaptive["output_config"]["effort"]) == ({"type": "adaptive"}, "low")
     assert adaptive["tool_choice"] == {"type": "tool", "name": "read", "disable_parallel_tool_use": True}
     assert (budgeted["thinking"]["budget_tokens"], budgeted["max_tokens"]) == (1024, 64_000)
+    assert adaptive["messages"] == [{"role": "user", "content": "hello"}]
     assert mistral.keys() == {"model", "messages", "stream", "random_seed"}
 
 
