@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
-    "api.async_functions": "aapprove acancel aevents aget_run alist_reviews alist_runs areject arerun aresume asay",
+    "api.async_functions": "aapprove acancel achanges aevents aget_run alist_reviews alist_runs "
+    "areject arerun aresume aundo asay",
     "api.event_types": (
         "DelegationEndedEvent DelegationEvent ReviewAnsweredEvent ReviewOpenedEvent ReviewWithdrawnEvent RunEndedEvent "
         "RunEvent StepEndedEvent StepStartedEvent TextDiscardedEvent TextEvent ToolCallEvent ToolResultEvent "
         "WarningEvent MessageSentEvent MessageDeliveredEvent MessageUndeliveredEvent CompactedEvent"
     ),
     "journal.failures": "Failure",
-    "api.functions": "approve cancel events get_run list_reviews list_runs reject rerun resume say",
+    "api.functions": "approve cancel changes undo events get_run list_reviews list_runs reject rerun resume say",
     "base.context": "StepResult WorkflowContext",
     "tools.base": "ToolContext",
-    "base.errors": "FlowdeckError StoreError UsageError",
+    "base.errors": "FlowdeckError StoreError UndoError UsageError",
     "flow.agents": "LLM Agent McpServer Team ToolUse",
     "loading.builders": "if_ include loop parallel repeat route when",
     "flow.flow": "AgentFlow Budget",
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.api.async_functions import (
         aapprove as aapprove,
         acancel as acancel,
+        achanges as achanges,
         aevents as aevents,
         aget_run as aget_run,
         alist_reviews as alist_reviews,
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
         arerun as arerun,
         aresume as aresume,
         asay as asay,
+        aundo as aundo,
     )
     from flowdeck.engine.api.event_types import (
         CompactedEvent as CompactedEvent,
@@ -70,6 +73,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.api.functions import (
         approve as approve,
         cancel as cancel,
+        changes as changes,
         events as events,
         get_run as get_run,
         list_reviews as list_reviews,
@@ -78,11 +82,13 @@ if TYPE_CHECKING:
         rerun as rerun,
         resume as resume,
         say as say,
+        undo as undo,
     )
     from flowdeck.engine.base.context import StepResult as StepResult, WorkflowContext as WorkflowContext
     from flowdeck.engine.base.errors import (
         FlowdeckError as FlowdeckError,
         StoreError as StoreError,
+        UndoError as UndoError,
         UsageError as UsageError,
     )
     from flowdeck.engine.flow.agents import (

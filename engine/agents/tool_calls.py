@@ -1,31 +1,31 @@
 """Carries out one call of a tool: confirmation, timeout, the journal, and what the model is told."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from flowdeck.engine.agents import file_calls
 from flowdeck.engine.agents.call_order import PendingCall, Place
+from flowdeck.engine.agents.calls import Approval, Call, effect_of
+from flowdeck.engine.agents.confirmation import confirm_midway, confirmed, tool_of
 from flowdeck.engine.agents.questions import ask_person
 from flowdeck.engine.agents.strategy import OfferedTool, Strategy
 from flowdeck.engine.base.ambient import current_owner
-from flowdeck.engine.base.data import Data, as_text, digest, shorten
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.errors import StoreError
-from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.base.limits import MAX_TOOL_RESULT_CHARS
 from flowdeck.engine.base.user_code import describe_error
-from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.debugger import hold_before_call
-from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, current_attempts, from_script, perform
+from flowdeck.engine.execution.effects import Outcome, also_in_rehearsal, perform
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
 from flowdeck.engine.execution.processes import CommandError, end_programs_of, run_command
-from flowdeck.engine.execution.reuse_decision import decide_reuse, dotenv_digest
-from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import time_limit
 from flowdeck.engine.flow.agents import Agent, ToolUse
-from flowdeck.engine.flow.gates import Gate
-from flowdeck.engine.journal.events import TIMED_OUT, Answered
+from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
+from flowdeck.engine.journal.events import TIMED_OUT
 from flowdeck.engine.journal.messages import RecordedCall
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.payloads import (
@@ -33,17 +33,21 @@ from flowdeck.engine.journal.payloads import (
 )
 from flowdeck.engine.language import prompts
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
+from flowdeck.engine.tools.editing import Rewrite
 
-_FIELD_TYPES = {"array": "list"}
 # With fewer calls than this, a tool that failed while others worked was only a wrong first guess.
 _PERSISTENT_CALLS = 3
 
 
 async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[OfferedTool]:
+    # The calls that have not ended. A turn's are all accepted before any of them runs.
+    turn: list[Call] = []
+
     def accept(tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> PendingCall:
         is_concurrent = (tool.read_only or tool.concurrent) if use.concurrent is None else use.concurrent
-        run = partial(_call, strategy.child(tool.name), tool, use, arguments)
-        return PendingCall(run, "concurrent" if is_concurrent else "alone")
+        call = Call(strategy.child(tool.name), tool, use, arguments, agent.id, tuple(turn), can_read)
+        turn.append(call)
+        return PendingCall(partial(_call, call, turn), "concurrent" if is_concurrent else "alone")
 
     case = frame.run.options.script
     try:
@@ -56,6 +60,7 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
         )
     except ToolError as error:
         raise frame.fail(str(error), "tool") from error
+    can_read = any(BUILT_IN_NAMES.get(tool.name) == "read_file" and tool.read_only for tool, _ in tools)
     return [
         OfferedTool(tool.name, tool.description, tool.parameters, partial(accept, tool, use)) for tool, use in tools
     ]
@@ -81,7 +86,7 @@ def warn_of_failures(frame: Frame) -> None:
     by_tool: dict[str, list[Node]] = {}
     for node in calls:
         if node.kind == "tool":
-            by_tool.setdefault(_tool_of(node), []).append(node)
+            by_tool.setdefault(tool_of(node), []).append(node)
     for name, tried in by_tool.items():
         compared = tried if len(tried) >= _PERSISTENT_CALLS else calls
         if all(node.state == "failed" for node in compared) and (ended := tried[-1].ended):
@@ -102,16 +107,17 @@ def fit_for_model(frame: Frame, text: str) -> str:
     return prompts.RESULT_CUT.format(text=text[:MAX_TOOL_RESULT_CHARS], kept=MAX_TOOL_RESULT_CHARS, total=len(text))
 
 
-async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], place: Place) -> str:
+async def _call(call: Call, turn: list[Call], place: Place) -> str:
+    frame = call.frame
     frame.strand = place.strand
-    frame.begin("tool", detail=ToolDetail(tool=tool.name, arguments=arguments))
+    frame.begin("tool", detail=ToolDetail(tool=call.tool.name, arguments=call.arguments))
     try:
         replay_failure(frame)
-        allowed = await _confirmed(frame, tool, use, arguments, place)
+        approval = await confirmed(call, place, partial(_plan, call))
         await place.reached()
         if not any(tried.ended for tried in frame.node.attempts):
             await hold_before_call(frame, "tool call")
-        result = await perform(frame, _effect(frame, tool, use, allowed), partial(_run, frame, tool, use, allowed))
+        result = await _perform(call, approval)
     except BaseException as ending:
         record_ending(frame, ending, handled=True)
         if isinstance(ending, StepFailed):
@@ -121,117 +127,64 @@ async def _call(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Dat
         if isinstance(ending, Rejected) and ending.address == frame.address:
             return prompts.TOOL_REFUSED.format(reason=ending)
         raise
+    finally:
+        turn.remove(call)
     frame.end()
-    edited = "" if allowed == arguments else prompts.ARGUMENTS_EDITED.format(arguments=as_text(allowed))
+    allowed = approval.arguments
+    edited = "" if allowed == call.arguments else prompts.ARGUMENTS_EDITED.format(arguments=as_text(allowed))
     return edited + fit_for_model(frame, as_text(result) or prompts.NO_OUTPUT)
 
 
-def _effect(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Effect:
-    request = {"tool": tool.name, "arguments": arguments}
-    repeatable = tool.read_only if use.idempotent is None else use.idempotent
-    script_keys = (f"tool {frame.address}", f"tool {tool.name}", tool.name)
-    stub = from_script(script_keys, f"[rehearsal result of {tool.name}]")
-    if tool.only_asks and frame.run.script and not frame.run.script.has(script_keys):
-        stub = also_in_rehearsal(partial(_run, frame, tool, use, arguments))
-    effect = Effect("call", "tool", digest(request), stub, request, repeatable, not tool.read_only, tool.source)
-    effect.depends = {**tool.depends, "env": dotenv_digest(frame)} if tool.runs_commands else tool.depends
-    effect.files = tool.files(arguments, frame.run.folder) if tool.files else None
-    return effect
+async def _perform(call: Call, approval: Approval) -> Data:
+    frame, effect, action = call.frame, effect_of(call, approval), partial(_run, call, approval)
+    if call.tool.only_asks and frame.run.script and not frame.run.script.has(call.script_keys):
+        effect.stub = also_in_rehearsal(action)
+    result = await perform(frame, effect, action)
+    if call.tool.rewrites_file:
+        file_calls.take_over_reused(frame)
+    return result
 
 
-async def _confirmed(
-    frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data], place: Place
-) -> dict[str, Data]:
-    """The arguments as a person allowed them."""
-    gate = use.confirm or (Gate() if tool.asks_first and not use.waives_confirmation else None)
-    if gate is None:
-        return arguments
-    seeing = replace(frame, scope=Scope(frame.scope, {"arguments": arguments}))
-    if not await approvals.applies(seeing, gate, "confirm"):
-        return arguments
-    question = Question(
-        name="confirm",
-        kind="confirm",
-        message=seeing.fill(gate.message) or f"Allow {tool.name}?",
-        content=arguments,
-        fields=_fields(tool, arguments),
-        schema=tool.parameters,
-        on_reject="cancel" if gate.on_reject == "cancel" else "refuse",
-        gate=gate,
-    )
-    has_acted = any(tried.ended for tried in current_attempts(frame, _effect(frame, tool, use, arguments)))
-    if has_acted and recorded_pause(frame, question) is None:
-        # An earlier version of Flowdeck did not ask about this tool.
-        return arguments
-
-    def carries(earlier: Answered) -> bool:
-        decision = decide_reuse(frame, _effect(frame, tool, use, arguments | earlier.values))
-        return approvals.approved(earlier) and (decision.earlier is not None or decision.reason == "put_back")
-
-    if earlier_answer(frame, question):
-        # Whether its result can be reused depends on what the calls before it do to the files.
-        await place.reached()
-    answer = await ask(frame, _with_earlier_refusal(frame, question), carries)
-    approvals.require_approval(frame, question, answer)
-    return arguments | answer.values
+async def _plan(call: Call) -> Rewrite:
+    rewrite: Rewrite = await _reporting_errors(call.tool, call.arguments, _context(call, call.frame, [], lambda: None))
+    return rewrite
 
 
-def _with_earlier_refusal(frame: Frame, question: Question) -> Question:
-    """Tells the person if this very call was refused before in the same step, whichever member made it."""
-    if recorded_pause(frame, question):
-        return question
-    call = step = frame.node
-    while step.parent and step.kind in ("tool", "delegation", "attempt"):
-        step = step.parent
-    content = frame.run.hide(question.content)
-    refusals = [
-        pause.answer
-        for node in step.walk()
-        if node is not call
-        for pause in node.pauses
-        if pause.answer and pause.answer.action == "reject"
-        if pause.opened.content == content and _tool_of(node) == _tool_of(call)
-    ]
-    if not refusals:
-        return question
-    last = max(refusals, key=lambda answer: answer.at)
-    reminder = f"This same call was refused before by {last.by}" + (f": {last.note}" if last.note else ".")
-    return replace(question, message=f"{question.message}\n{reminder}")
-
-
-def _tool_of(node: Node) -> str:
-    return node.name.partition("~")[0]
-
-
-def _fields(tool: Tool, arguments: dict[str, Data]) -> dict[str, FormField]:
-    fields = {name: FormField(type=type_name(value), default=value) for name, value in arguments.items()}
-    for name, about in tool.parameters.get("properties", {}).items():
-        field = fields.setdefault(name, FormField(type="any"))
-        if isinstance(about, dict):
-            if isinstance(kind := about.get("type"), str):
-                field.type = _FIELD_TYPES.get(kind, kind)
-            field.description, field.choices = about.get("description", ""), about.get("enum")
-    return fields
-
-
-async def _run(frame: Frame, tool: Tool, use: ToolUse, arguments: dict[str, Data]) -> Outcome:
+async def _run(call: Call, approval: Approval) -> Outcome:
+    frame, tool, timeout = call.frame, call.tool, call.use.timeout
+    if approval.problem:
+        return Outcome(error=approval.problem)
+    reads: list[tuple[Path, bytes | None]] = []
     try:
-        async with time_limit(frame.strand, use.timeout) as clock:
-            context = ToolContext(
-                frame.run.folder,
-                confirm=partial(_confirm_midway, replace(frame, strand=clock), use),
-                run_command=partial(run_command, frame),
-                stream=partial(frame.run.journal.stream, frame.address),
-                extend_timeout=clock.restart,
-                ask=partial(ask_person, replace(frame, strand=clock)),
-            )
-            return Outcome(await _reporting_errors(tool, arguments, context))
+        async with time_limit(frame.strand, timeout) as clock:
+            context = _context(call, replace(frame, strand=clock), reads, clock.restart)
+            result = await _reporting_errors(tool, approval.arguments, context)
+        return Outcome(file_calls.carry_out(call, approval, result) if tool.rewrites_file else result)
     except TimeoutError:
         if owner := current_owner.get():
             await end_programs_of(owner)
-        return Outcome(error=f"{tool.label} timed out after {use.timeout:g} s", fault=TIMED_OUT)
+        return Outcome(error=f"{tool.label} timed out after {timeout:g} s", fault=TIMED_OUT)
     except ToolError as error:
         return Outcome(error=str(error))
+    finally:
+        for path, content in reads:
+            file_calls.note_read(frame, path, content)
+
+
+def _context(
+    call: Call, timed: Frame, reads: list[tuple[Path, bytes | None]], extend_timeout: Callable[[], None]
+) -> ToolContext:
+    """`timed` is the call's frame on the strand of its clock, which stops while a person is asked."""
+    frame = call.frame
+    return ToolContext(
+        frame.run.folder,
+        confirm=partial(confirm_midway, timed, call.use),
+        run_command=partial(run_command, frame),
+        stream=partial(frame.run.journal.stream, frame.address),
+        extend_timeout=extend_timeout,
+        ask=partial(ask_person, timed),
+        saw_file=lambda path, content: reads.append((path, content)),
+    )
 
 
 async def _reporting_errors(tool: Tool, arguments: dict[str, Data], context: ToolContext) -> Data:
@@ -241,9 +194,3 @@ async def _reporting_errors(tool: Tool, arguments: dict[str, Data], context: Too
         raise
     except (Exception, SystemExit) as error:
         raise ToolError(str(error) if isinstance(error, CommandError) else describe_error(error)) from error
-
-
-async def _confirm_midway(frame: Frame, use: ToolUse, message: str, content: Data) -> None:
-    if not use.waives_confirmation:
-        question = Question(name="midway", kind="confirm", message=message, content=content, on_reject="refuse")
-        approvals.require_approval(frame, question, await ask(frame, _with_earlier_refusal(frame, question)))

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import UNSET
 
@@ -14,6 +14,9 @@ from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
+
+if TYPE_CHECKING:
+    from flowdeck.engine.runner.changes import RunChanges
 
 T = TypeVar("T")
 
@@ -30,12 +33,22 @@ async def alist_reviews() -> list[OpenReview]:
     return await _off_loop(functions.list_reviews)
 
 
-async def aapprove(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None) -> str:
-    return await _off_loop(partial(functions.approve, review_id, edit=edit, values=values))
+async def aapprove(
+    review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None, always: bool = False
+) -> str:
+    return await _off_loop(partial(functions.approve, review_id, edit=edit, values=values, always=always))
 
 
 async def areject(review_id: str, *, note: str = "") -> str:
     return await _off_loop(partial(functions.reject, review_id, note=note))
+
+
+async def achanges(run_id: str, *, chain: bool = False) -> "RunChanges":
+    return await _off_loop(partial(functions.changes, run_id, chain=chain))
+
+
+async def aundo(run_id: str, *, chain: bool = False, force: bool = False) -> list[str]:
+    return await _off_loop(partial(functions.undo, run_id, chain=chain, force=force))
 
 
 async def aresume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:

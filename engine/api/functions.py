@@ -18,6 +18,7 @@ from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 
 if TYPE_CHECKING:
     from flowdeck.engine.api.event_types import RunEvent
+    from flowdeck.engine.runner.changes import RunChanges
 
 
 def list_runs(limit: int | None = 100) -> list[RunResult]:
@@ -49,11 +50,14 @@ def events(run_id: str, follow: bool = False) -> Iterator["RunEvent"]:
     return read()
 
 
-def approve(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None) -> str:
-    """Records the answer and returns the run's id, for `resume`. `values` holds fields, arguments or `choice`."""
+def approve(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None = None, always: bool = False) -> str:
+    """Records the answer and returns the run's id, for `resume`. `values` holds fields, arguments or `choice`.
+
+    For a file change, `edit` is the file's whole new text. `always` allows that command or tool from now on.
+    """
     with open_client() as client:
         review = client.reviews.find(review_id)
-        client.reviews.approve(review, edit=edit, values=values)
+        client.reviews.approve(review, edit=edit, values=values, always=always)
         return review.run_id
 
 
@@ -63,6 +67,18 @@ def reject(review_id: str, *, note: str = "") -> str:
         review = client.reviews.find(review_id)
         client.reviews.reject(review, note=note)
         return review.run_id
+
+
+def changes(run_id: str, *, chain: bool = False) -> "RunChanges":
+    """Gives all that the run's file tools changed. With `chain`, the runs that a follow-up follows count too."""
+    with open_client() as client:
+        return client.changes.of(client.history.view(client.history.find(run_id)), chain=chain)
+
+
+def undo(run_id: str, *, chain: bool = False, force: bool = False) -> list[str]:
+    """Puts those files back, and lists them. Raises UndoError, touching nothing, if one has changed since."""
+    with open_client() as client:
+        return client.changes.undo(client.history.find(run_id), chain=chain, force=force)
 
 
 def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:

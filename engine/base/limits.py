@@ -14,6 +14,9 @@ MAX_CALLS_AT_ONCE = 16
 # For how long an MCP server's progress reports extend a call's timeout.
 MAX_PROGRESS_SECONDS = 3_600
 MAX_LISTED_LINES = 1_000
+# For `search_files` with a regular expression: its time, and the product of its counted repeats.
+MAX_SEARCH_SECONDS = 10
+MAX_REGEX_REPEATS = 100_000
 MAX_FETCH_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10
 MAX_FETCH_SECONDS = 30

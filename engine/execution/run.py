@@ -11,6 +11,7 @@ from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.execution.budget import Ledger
 from flowdeck.engine.execution.exceptions import RunEnded
+from flowdeck.engine.execution.permissions import covered_answers
 from flowdeck.engine.execution.reuse import EarlierRuns
 from flowdeck.engine.execution.run_files import RunFiles
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
@@ -87,7 +88,11 @@ class Run:
 
     def take_commands(self) -> None:
         """Takes in what people have sent, and wakes the work that waited for it."""
-        if self.journal.take_commands():
+        has_news = self.journal.take_commands()
+        for answer in list(covered_answers(self.view, self.waiting)) if self.view.grants else ():
+            self.journal.send(answer)
+            has_news = self.journal.take_commands() or has_news
+        if has_news:
             for pause_id in [pause_id for pause_id in self.waiting if self.view.pauses[pause_id].answer]:
                 for wakeup in self.waiting.pop(pause_id):
                     wakeup.fire()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     BeforeValidator,
     Field,
@@ -18,6 +19,7 @@ from flowdeck.engine.flow.base import Count, Part, Seconds, code_name
 from flowdeck.engine.flow.gates import OptionalGate
 from flowdeck.engine.flow.prompt_files import Prompted
 from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.language.allow_rules import rule_problem
 
 # The validation context for settings whose placeholders have been filled.
 FILLED = "filled"
@@ -63,12 +65,20 @@ class LLM(_Settings):
         return {"model": given} if isinstance(given, str) else given
 
 
+def _checked_rule(rule: str) -> str:
+    if problem := rule_problem(rule):
+        raise ValueError(problem)
+    return rule
+
+
 class ToolUse(Part):
     """An agent's use of a tool. A plain name or function stands for `ToolUse(name=...)` or `ToolUse(function=...)`."""
 
     name: str = Field(min_length=1)
     function: SkipJsonSchema[Any] = None
     confirm: OptionalGate = None
+    # The commands that need no confirmation, such as `git diff *`.
+    allow: list[Annotated[str, AfterValidator(_checked_rule)]] = []
     idempotent: bool | None = None
     concurrent: bool | None = None
     timeout: Seconds = 120
@@ -83,6 +93,14 @@ class ToolUse(Part):
         if isinstance(given, dict) and callable(given.get("function")):
             return {"name": code_name(given["function"]), **given}
         return given
+
+    @model_validator(mode="after")
+    def _rules_need_a_question(self) -> Self:
+        if self.allow and self.waives_confirmation:
+            raise ValueError(
+                "with `confirm: false` every command runs unasked, whatever `allow` lists. Keep one of them"
+            )
+        return self
 
     @property
     def waives_confirmation(self) -> bool:

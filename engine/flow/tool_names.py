@@ -19,6 +19,7 @@ TOOLS_FILE = "tools.py"
 _BUILT_INS = {
     "read_file": ("file_read_tool", "FileReadTool", "read_text_file"),
     "write_file": ("file_write_tool", "file_writer_tool", "FileWriterTool"),
+    "edit_file": (),
     "list_files": ("directory_read_tool", "DirectoryReadTool", "list_directory"),
     "search_files": (),
     "ask_user": (),

@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.mailbox import Letter
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.engine.journal.result import RunResult, UsageTotal
@@ -46,6 +47,8 @@ def as_report(view: RunView) -> str:
         "Warnings": [_fenced(warning) for warning in result.warnings],
         "Messages": [block for letter in view.mailbox for block in _describe_message(letter)],
         "Approvals": list(_approvals(view)),
+        "Allowed without asking": list(_allowed_calls(nodes)),
+        "Changed files": list(_changed_files(view)),
         "Steps": [_table(view, nodes)],
         "Standard error": [
             f"### {_inline(node.address)}\n\n{_fenced(stderr_of(node))}" for node in nodes if stderr_of(node)
@@ -85,12 +88,31 @@ def _approvals(view: RunView) -> Iterator[str]:
         yield from _describe_pause(pause)
 
 
+def _allowed_calls(nodes: list[Node]) -> Iterator[str]:
+    for node in nodes:
+        if allowed := node.note(notes.ALLOWED):
+            yield f"### {_inline(node.address)}"
+            review = f" (review {allowed.values['review']})" if "review" in allowed.values else ""
+            yield f"{_inline(allowed.values['tool'])}: {_inline(allowed.text)}{review}."
+            if "command" in allowed.values:
+                yield _fenced(allowed.values["command"])
+
+
+def _changed_files(view: RunView) -> Iterator[str]:
+    authors: dict[str, dict[str, None]] = {}
+    for write in view.file_writes.values():
+        if write.state != "dropped" and write.before != write.after:
+            authors.setdefault(write.path, {})[write.by] = None
+    if authors:
+        yield "\n".join(f"- {_inline(path)}, by {_inline(', '.join(by))}" for path, by in sorted(authors.items()))
+
+
 def _describe_pause(pause: Pause) -> Iterator[str]:
     opened, answer = pause.opened, pause.answer
     yield f"### {_inline(opened.address)} ({opened.kind} {opened.id})"
     yield f"Asked at {_moment(opened.at)}" + (f": {_inline(opened.message)}" if opened.message else ".")
     if opened.content is not None:
-        yield _fenced(opened.content)
+        yield _fenced(opened.diff or opened.content)
     if answer is None:
         yield "**Never answered.**" if pause.withdrawn else "**Still open.**"
     elif answer.action == "timeout":
@@ -98,6 +120,10 @@ def _describe_pause(pause: Pause) -> Iterator[str]:
     else:
         carried = f", carried over from run {answer.carried_from}" if answer.carried_from else ""
         yield f"**{_VERBS[answer.action]}** by {_inline(answer.by)} at {_moment(answer.at)}{carried}."
+        if answer.always and not answer.carried_from:
+            yield f"**Always:** this allowed {_inline(str(opened.permission))} for the rest of the run."
+        if answer.allowed_in:
+            yield f"The answer to review {answer.allowed_in} had allowed it for the rest of the run."
         said = {"Note": answer.note or UNSET, "Values": answer.values or UNSET, "Edited to": answer.edit}
         yield from (f"{label}:\n\n{_fenced(value)}" for label, value in said.items() if value is not UNSET)
 

@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.scripted import reply_problem
 
-_ANSWER_FORMS = "approve, reject, timeout, wait, {reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
+_ANSWER_FORMS = (
+    "approve, always, reject, timeout, wait, {reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
+)
 
 
 def _listed(value: Any) -> Any:
@@ -29,6 +31,7 @@ class Answer(_Strict):
     note: str = ""
     edit: Data = None
     values: dict[str, Data] = {}
+    always: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -36,6 +39,10 @@ class Answer(_Strict):
         match written:
             case "approve" | "reject" | "timeout" | "wait":
                 return {"action": written}
+            case "always":
+                return {"always": True}
+            case {"always": True, **rest} if rest.keys() in ({"edit"}, {"set"}):
+                return {**cls.model_validate(rest).model_dump(exclude_unset=True), "always": True}
             case {"reject": str() | None as note} if len(written) == 1:
                 return {"action": "reject", "note": note or ""}
             case {"edit": _} if len(written) == 1:

@@ -11,6 +11,7 @@ from msgspec import UNSET
 from flowdeck.engine.agents.summaries import SUMMARY_NODE
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered, EffectEnded
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.engine.journal.result import RunResult
@@ -143,24 +144,34 @@ def _messages_at(view: RunView, node: Node) -> list[Data]:
 
 def _answers_at(node: Node) -> Iterator[Data]:
     pauses = [pause for pause in node.pauses if _would_recur(pause)]
-    if node.carried_confirmation:
+    if node.carried_confirmation or _only_a_test_would_ask(node):
         yield "approve"
     if node.carried_confirmation or any(pause.answer for pause in pauses):
         yield from (_answer(pause.answer) if pause.answer else "wait" for pause in pauses)
 
 
+def _only_a_test_would_ask(node: Node) -> bool:
+    """A script cannot tell that an edit would fail, and has no earlier run that allowed a call."""
+    allowed = node.note(notes.ALLOWED)
+    return bool(node.note(notes.NOT_ASKED) or (allowed and "run" in allowed.values and "rule" not in allowed.values))
+
+
 def _would_recur(pause: Pause) -> bool:
     """A script is never cut off, asks nothing from inside a tool, and leaves out the failures that were retried."""
     retried = pause.opened.kind == "error" and pause.answer and pause.answer.values.get("choice") == ["retry"]
-    return not (retried or pause.opened.kind == "in_flight" or pause.opened.name == "midway")
+    is_covered = pause.answer and pause.answer.allowed_in
+    return not (retried or is_covered or pause.opened.kind == "in_flight" or pause.opened.name == "midway")
 
 
 def _answer(answer: Answered) -> Data:
     if answer.action != "approve":
         return {"reject": answer.note} if answer.note else answer.action
+    always = {"always": True} if answer.always else {}
     if answer.edit is not UNSET:
-        return {"edit": answer.edit}
-    return {"set": values} if (values := {k: v for k, v in answer.values.items() if v is not None}) else "approve"
+        return {"edit": answer.edit} | always
+    if values := {name: value for name, value in answer.values.items() if value is not None}:
+        return {"set": values} | always
+    return "always" if always else "approve"
 
 
 def _expectations(view: RunView) -> dict[str, Data]:

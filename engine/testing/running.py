@@ -120,8 +120,10 @@ def _as_event(name: str, entry: Answer, pause: PauseOpened) -> Answered:
         return Answered(id=pause.id, action="timeout", by="timeout")
     try:
         edit = entry.edit if "edit" in entry.model_fields_set else UNSET
-        approves = entry.action == "approve"
-        event = answers.approval(pause, edit, entry.values) if approves else answers.rejection(pause, entry.note)
+        if entry.action == "approve":
+            event = answers.approval(pause, edit, entry.values, always=entry.always)
+        else:
+            event = answers.rejection(pause, entry.note)
     except UsageError as error:
         raise UsageError(f"answers.{name}: the answer does not fit the pause at {pause.address}. {error}") from error
     event.by = "the test"

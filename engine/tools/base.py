@@ -35,6 +35,8 @@ class ToolContext:
     extend_timeout: Callable[[], None] = lambda: None
     # Puts a question to a person, with the choices if there are any, and gives their answer.
     ask: Callable[[str, list[str]], Awaitable[str]] | None = None
+    # Tells the run what a file held when the model read it. None stands for no file.
+    saw_file: Callable[[Path, bytes | None], None] = lambda _path, _content: None
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -75,6 +77,8 @@ class Tool:
     files: Callable[[dict[str, Data], Path], FileUse] | None = None
     # It runs commands, which see every value in `.env`.
     runs_commands: bool = False
+    # `run` gives a `Rewrite`, which the run shows as a diff and carries out.
+    rewrites_file: bool = False
 
     @property
     def label(self) -> str:

@@ -9,7 +9,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
 from flowdeck.engine.language.named_files import files_named_by
-from flowdeck.engine.tools import files
+from flowdeck.engine.tools import editing, files
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 from flowdeck.engine.tools.function_tools import function_tool
 
@@ -33,14 +33,16 @@ async def fetch_url(context: ToolContext, url: str) -> str:
 
 def _written_file(arguments: dict[str, Data], folder: Path) -> FileUse:
     path = folder / os.path.expanduser(arguments["path"])  # noqa: PTH111 (Path's raises for a file named `~draft`)
-    return FileUse(writes=path, content=arguments["content"].encode(errors="replace"))
+    return FileUse(
+        writes=path, content=arguments["content"].encode(errors="replace") if "content" in arguments else None
+    )
 
 
 def _command_files(arguments: dict[str, Data], folder: Path) -> FileUse:
     return files_named_by(arguments["command"], folder)
 
 
-_FILES_OF = {"write_file": _written_file, "run_command": _command_files}
+_FILES_OF = {"write_file": _written_file, "edit_file": _written_file, "run_command": _command_files}
 
 
 async def ask_user(context: ToolContext, question: str, choices: list[str] | None = None) -> str:
@@ -52,7 +54,8 @@ async def ask_user(context: ToolContext, question: str, choices: list[str] | Non
 
 
 _READERS = (files.read_file, files.list_files, files.search_files, fetch_url)
-_FUNCTIONS = {function.__name__: function for function in (*_READERS, files.write_file, run_command)}
+_WRITERS = (editing.write_file, editing.edit_file)
+_FUNCTIONS = {function.__name__: function for function in (*_READERS, *_WRITERS, run_command)}
 
 
 @cache
@@ -70,4 +73,5 @@ def built_in(name: str) -> Tool:
         source="",
         files=_FILES_OF.get(function.__name__),
         runs_commands=function is run_command,
+        rewrites_file=function in _WRITERS,
     )

@@ -52,5 +52,7 @@ def answer_text(answer: Answered) -> str:
     verb = "rejected" if answer.action == "reject" else "approved"
     if answer.edit is not UNSET:
         verb = "edited and approved"
+    if answer.allowed_in or (answer.always and not carried):
+        verb += " for the rest of the run"
     said = answer.note or (as_text(answer.values) if answer.values else "")
     return f"{verb} by {answer.by}{carried}" + (f": {shorten(said, 200)}" if said else "")

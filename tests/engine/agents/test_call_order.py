@@ -70,18 +70,19 @@ def test_calls_that_run_together_are_bounded(run_turn, tools):
 def test_confirmations_open_together_and_act_in_order_however_they_are_answered(run_turn, model_server, mode):
     agent = Agent(tools=["write_file", "read_file"])
     member = Team(leader=agent, members=[Agent(name="idle")], mode=mode, max_workers=1) if mode else agent
-    calls = [write("a", "1"), ("read_file", {"path": "a"}), write("a", "2"), write("a", "3")]
+    calls = [write("a", "1"), ("read_file", {"path": "a"}), write("b", "2"), write("c", "3")]
     flow, waiting = run_turn(member, *calls)
     first, second, third = waiting.reviews
 
     approve(second.id)
     reject(third.id)
     assert flow.resume(waiting.id).status == "waiting"
-    assert not Path("a").exists()
+    assert not Path("b").exists()
 
     approve(first.id)
     assert flow.resume(waiting.id).status == "completed"
-    assert (Path("a").read_text(), model_server.requests[-1].tool_results[1]) == ("2", "1")
+    assert (Path("b").read_text(), model_server.requests[-1].tool_results[1]) == ("2", "1")
+    assert not Path("c").exists()
 
 
 def test_the_order_holds_across_a_kill_inside_a_team(model_server):

@@ -23,6 +23,8 @@ ROWS = {
     "MAX_CALLS_AT_ONCE": "Calls of one turn",
     "MAX_PROGRESS_SECONDS": "For how long an MCP server's progress",
     "MAX_LISTED_LINES": "Lines from `list_files`",
+    "MAX_SEARCH_SECONDS": "A search with a regular expression",
+    "MAX_REGEX_REPEATS": "The product of its counted repeats",
     "MAX_FETCH_BYTES": "A fetched body",
     "MAX_NAMED_FILES": "Files of one command",
     "MAX_WATCHED_FILES": "Files of the working folder",

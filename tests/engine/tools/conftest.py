@@ -1,9 +1,12 @@
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
-from flowdeck.engine.tools.base import ToolContext
+from flowdeck.engine import Agent
+from flowdeck.engine.tools.base import ToolContext, ToolError
 from flowdeck.engine.tools.built_ins import built_in
+from tests.support.model_server import call as model_call
 from tests.support.web_site import site as site
 
 
@@ -23,6 +26,18 @@ def context(asked):
 
 
 @pytest.fixture
-def use(context):
-    """Calls a built-in tool in the folder `work`."""
-    return lambda name, /, **arguments: built_in(name).run(arguments, context)
+def use(context, model_server):
+    """Calls a built-in tool in the folder `work`. One that changes a file needs a run, so it gets one."""
+
+    async def call(name, /, **arguments):
+        if not built_in(name).rewrites_file:
+            return await built_in(name).run(arguments, context)
+        model_server.script(model_call(name, **arguments), "done")
+        with chdir(context.folder):
+            await Agent(tools=[{"name": name, "confirm": False}]).arun("Go")
+        [told] = model_server.requests[-1].tool_results
+        if told.startswith("Error: "):
+            raise ToolError(told)
+        return told
+
+    return call

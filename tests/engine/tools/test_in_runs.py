@@ -110,9 +110,9 @@ def test_concurrent_calls_of_one_turn_run_at_once_and_answer_in_order(model_serv
 
 
 def test_an_oversized_result_is_cut_visibly_and_kept_whole(model_server):
-    Path("big.txt").write_text(text := "word " * 400_000)
-    model_server.script(call("read_file", path="big.txt"), "summary")
-    result = flow_with("[read_file]").run()
+    text = "word " * 400_000
+    model_server.script(call("dump"), "summary")
+    result = Agent(tools=[{"name": "dump", "function": lambda: text}]).run("go")
     assert told(model_server)[0].endswith("[Cut short: the first 30,000 of 2,000,000 characters.]")
     assert "was cut to 30,000" in result.warnings[0]
     assert tool_results(result) == [text]
