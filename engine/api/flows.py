@@ -10,6 +10,8 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.problems import Problem
 from flowdeck.engine.loading.check.report import Report as Report, check_file as check_file, check_flow as check_flow
+from flowdeck.engine.loading.check.unsaved import check_text as check_text
+from flowdeck.engine.loading.companions import companions_of as companions_of
 from flowdeck.engine.loading.loader import load_flow as load_flow
 
 

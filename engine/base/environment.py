@@ -12,6 +12,7 @@ from flowdeck.engine.base.data import digest
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.keys import Secrets, holds_key, without_password
 from flowdeck.engine.base.limits import MAX_FLOW_FILE_BYTES
+from flowdeck.engine.base.saved_keys import saved_keys
 from flowdeck.engine.base.text_files import read_text
 
 # The store is open before `.env` is read, and a background runner must find the same one.
@@ -26,12 +27,18 @@ class Environment(dict[str, str]):
     """All the variables of one run, which its commands, functions, tools, servers and models share."""
 
     def __init__(
-        self, variables: Mapping[str, str], saved: Mapping[str, str], overridden: Mapping[str, str] | None = None
+        self,
+        variables: Mapping[str, str],
+        saved: Mapping[str, str],
+        overridden: Mapping[str, str] | None = None,
+        pasted: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(variables)
         # What the `.env` file says, whether or not the terminal overrides it.
         self.saved = dict(saved)
-        self._key_names: set[str] = set()
+        # The keys in the user's config folder, whether or not they are in force.
+        self.pasted = dict(pasted or {})
+        self._key_names = set(self.pasted)
         # The terminal's values, where the run keeps others.
         self._overridden = {name: value for name, value in (overridden or {}).items() if value != self.get(name)}
         # Tells apart the runs for which a user's file has to be imported separately. Empty with no `.env`.
@@ -44,7 +51,7 @@ class Environment(dict[str, str]):
         `key_names` are variables that hold a key whatever they are called. They count from then on.
         """
         self._key_names.update(key_names)
-        return Secrets(self._key_names, self.saved, self._overridden, self)
+        return Secrets(self._key_names, self.pasted, self.saved, self._overridden, self)
 
     def __repr__(self) -> str:
         return f"<Environment of {len(self)} variables>"
@@ -56,11 +63,16 @@ class Environment(dict[str, str]):
 
 
 def environment_in(*folders: Path) -> Environment:
-    """This process's variables, over those in each folder's `.env`. A later folder wins over an earlier one."""
+    """This process's variables, over those in each folder's `.env`. A later folder wins over an earlier one.
+
+    A key that the person has saved fills a variable that is still unset or blank.
+    """
     saved = {name: value for folder in folders for name, value in _saved_in(folder).items()}
     saved = {name: value for name, value in saved.items() if name not in _NOT_FROM_FILE}
     # For a run that another run's function starts, `os.environ` also holds the outer run's `.env`.
-    return Environment(os.environ | saved | process_variables(), saved)
+    variables, pasted = os.environ | saved | process_variables(), saved_keys()
+    variables |= {name: key for name, key in pasted.items() if not variables.get(name, "").strip()}
+    return Environment(variables, saved, pasted=pasted)
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def restore(found: Environment, pins: Pins, *, may_change: Collection[str] = (),
                 lost.append(name)
             elif mending and from_terminal and here != first[0]:
                 warnings.append(f"The run keeps its own {name}, not this terminal's. To change it, edit .env.")
-    environment = Environment(variables, found.saved, found)
+    environment = Environment(variables, found.saved, found, found.pasted)
     warnings += [f"{name} has changed since the run started, and is used as it is now." for name in taken]
     renewed = {name: _pin(environment, name, pins[name].kind) for name in taken}
     return Restored(environment, pins | renewed, lost, warnings)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
@@ -15,23 +15,52 @@ if TYPE_CHECKING:
     from flowdeck.engine.api.flows import Report
 
 
-def new(name: Annotated[str, Argument(metavar="NAME", help="The flow's file, with or without .yaml.")]) -> int:
-    """Write a small flow and its test, to start from.
+def new(
+    name: Annotated[str, Argument(metavar="NAME", help="The flow's file, with or without .yaml.")],
+    source: Annotated[
+        str | None, Option("--from", metavar="FLOW", help="Copy this flow, with its test and the files that it needs.")
+    ] = None,
+    description: Annotated[
+        str | None, Option("--describe", metavar="TEXT", help="Have a model write a flow that does this.")
+    ] = None,
+    model: Annotated[
+        str, Option("--model", metavar="MODEL", help="The model that writes it.", show_default=False)
+    ] = "",
+    yes: Annotated[bool, Option("--yes", "-y", help="Save what the model wrote without asking.")] = False,
+) -> int:
+    """Start a flow: a small one with its test, a copy of another, or one that a model writes.
 
     \b
-    Example:
+    Examples:
       flowdeck new hello
+      flowdeck new notes --from release-notes
+      flowdeck new digest --describe "Summarise an article, then write three quiz questions"
     """
     import shlex
 
     from flowdeck.tui.shared.starter import write_starter
 
-    flow, test_file = write_starter(name)
-    path = shlex.quote(str(flow))
-    write_report(f"{flow}\n{test_file}")
+    if source is not None and description is not None:
+        raise UsageError("Give --from or --describe, not both.")
+    if model and description is None:
+        raise UsageError("--model names the model that writes a flow, so it needs --describe TEXT.")
+    if description is not None:
+        from flowdeck.tui.cli.describing import write_described
+
+        return write_described(name, description, model.strip(), ask=not yes)
+    if source is not None:
+        from flowdeck.tui.shared.copying import copy_flow
+
+        files = copy_flow(find_flow(source), name)
+    else:
+        files = list(write_starter(name))
+    path = shlex.quote(str(files[0]))
+    write_report("\n".join(map(str, files)))
     say(f"\nTo try it with no model:  flowdeck run {path} --rehearse")
-    say(f"To run its test:          flowdeck test {path}")
-    say(f'To run it on a model:     flowdeck run {path} "a topic"')
+    if files[0].with_suffix(".test.yaml") in files:
+        say(f"To run its test:          flowdeck test {path}")
+    say(f"To run it on a model:     flowdeck run {path}" + ("" if source else ' "a topic"'))
+    say("To see which models work: flowdeck models")
     return exit_codes.OK
 
 
