@@ -151,4 +151,5 @@ if __name__ == "__main__":
         for variable in [name for name in os.environ if name.startswith(("FLOWDECK_", "NO_COLOR"))]:
             del os.environ[variable]
         os.environ.update(FLOWDECK_HOME=str(Path(scratch, "home")), LOGNAME="you")
+        os.environ.update(XDG_CONFIG_HOME=str(Path(scratch, "config")))
         asyncio.run(main(project))

@@ -59,6 +59,8 @@ class FlowdeckApp(App[None]):
         self.client = replace(client, on_work=self.wake)
         self.folder = folder
         self.last_run_id = run_id
+        # The model that was picked last, which the next list starts on.
+        self.last_model = ""
         # Half-written answers by pause id, kept while the review dialog is closed.
         self.review_drafts: dict[str, Any] = {}
         self.animation_level = "none"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flowdeck.engine.api.flows import check_flow, load_flow
-from flowdeck.engine.api.launching import Launch, MissingKeyError, rehearsal_script
+from flowdeck.engine.api.launching import Launch, MissingKeyError, missing_keys, rehearsal_script
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.flow import AgentFlow
@@ -15,14 +15,15 @@ from flowdeck.tui.cli.console import visit
 from flowdeck.tui.cli.headless import execute
 from flowdeck.tui.cli.parameters import open_client
 from flowdeck.tui.cli.streams import reserve_stdout, say
+from flowdeck.tui.shared.rehearsals import ignored_notice
 
 _NO_REPOSITORY = (
     "This folder has no git log to read, so this is a rehearsal with scripted replies. For a real run, start it in "
-    "a repository, with OPENAI_API_KEY set or a model named in FLOWDECK_MODEL."
+    "a repository, with a key set or a model named in FLOWDECK_MODEL."
 )
 _NO_MODEL = (
-    "No model is configured, so this is a rehearsal with scripted replies. For a real run, set OPENAI_API_KEY, "
-    "or name a model in FLOWDECK_MODEL, such as ollama/llama3.2."
+    "No model is configured, so this is a rehearsal with scripted replies. For a real run, set a key or name a model "
+    "in FLOWDECK_MODEL: `flowdeck models` shows how."
 )
 
 
@@ -40,6 +41,8 @@ class Request:
     detach: bool = False
     as_json: bool = False
     notice: str = ""
+    # A missing key opens the launch form, in place of an error.
+    offers_models: bool = True
 
 
 def read_input(written: str | None) -> str | None:
@@ -61,8 +64,11 @@ def start(request: Request) -> int:
         reserve_stdout()
     flow = load_flow(request.path)
     launch = _launch_of(request, flow)
-    if request.in_console and _lacks_inputs(flow, launch):
+    if request.in_console and (_lacks_inputs(flow, launch) or _lacks_a_model(request, flow, launch)):
         return visit(launch.folder, flow=flow, launch=launch, notice=request.notice)
+    if launch.options.script is not None and not request.notice:
+        given = {"input": request.input} | request.variables
+        request = replace(request, notice=ignored_notice(given, launch.options.script, request.model))
     with open_client() as client:
         run_id = client.runs.launch(flow, launch)
         if request.in_console:
@@ -77,7 +83,7 @@ def start_or_rehearse(request: Request) -> int:
     if not request.model and not any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         return start(replace(request, rehearse=True, notice=_NO_REPOSITORY))
     try:
-        return start(request)
+        return start(replace(request, offers_models=False))
     except MissingKeyError:
         # Whoever names a model means that one.
         if request.model:
@@ -94,6 +100,11 @@ def _launch_of(request: Request, flow: AgentFlow) -> Launch:
         temporal=request.temporal,
     )
     return Launch(request.input, dict(request.variables), options)
+
+
+def _lacks_a_model(request: Request, flow: AgentFlow, launch: Launch) -> bool:
+    is_settled = request.model or request.rehearse or request.temporal
+    return request.offers_models and not is_settled and bool(missing_keys(flow, launch.folder))
 
 
 def _lacks_inputs(flow: AgentFlow, launch: Launch) -> bool:

@@ -1,6 +1,7 @@
 """The form that starts a run."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -10,19 +11,21 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import Static, TextArea
 
 from flowdeck.engine.api.flows import Report, check_flow
-from flowdeck.engine.api.launching import Launch, model_names, rehearsal_script, require_models
+from flowdeck.engine.api.launching import Launch, missing_keys, model_names, rehearsal_script, require_models
 from flowdeck.engine.base.data import Data, shorten
-from flowdeck.engine.base.errors import FlowdeckError, UsageError
+from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.steps import Step
 from flowdeck.tui.dialogs.base import MUTED, Dialog, KeyButton, Notice
-from flowdeck.tui.dialogs.controls import Choices, TextBox
+from flowdeck.tui.dialogs.controls import Choices
 from flowdeck.tui.dialogs.form import Form
+from flowdeck.tui.dialogs.model_picker import ModelPicker
+from flowdeck.tui.shared.rehearsals import ignored_notice
 from flowdeck.tui.shared.text import printable
 
 _OWN_MODEL, _OTHER_MODEL, _REHEARSAL = range(3)
@@ -35,7 +38,7 @@ _ABOUT = {
 class LaunchDialog(Dialog[str | None]):
     """Creates the run and starts its runner. Dismisses with the run's id, or with None if nothing was started."""
 
-    CSS_PATH = ["base.tcss", "launch.tcss"]
+    CSS_PATH = ["base.tcss", "launch.tcss", "models.tcss"]
     BINDINGS = [
         Binding("ctrl+s", "start", "Start", tooltip="Start the run"),
         Binding("ctrl+r", "rehearse", "Rehearse", tooltip="Start it as a rehearsal, with no model"),
@@ -51,13 +54,17 @@ class LaunchDialog(Dialog[str | None]):
         self._fields = _fields_of(flow, self._report, launch, {})
         self._form = Form(self._fields)
         options = launch.options
-        mode = _OTHER_MODEL if options.model else _OWN_MODEL
+        self._missing_keys = self._find_missing_keys()
+        mode = _OTHER_MODEL if options.model or self._missing_keys else _OWN_MODEL
         if rehearse or options.script is not None:
             mode = _REHEARSAL
         self._mode = Choices(["The flow's model", "Another model", "Rehearsal"], [mode], id="mode")
         self._starting = False
         self._mode_shown: int | None = None
-        self._model = TextBox(options.model, "a LiteLLM name, such as ollama/llama3.2", id="model")
+        self._script_shown: dict[str, Data] | None = None
+        self._mode_is_preselected = True
+        self._picker = ModelPicker(launch.folder, options.model, self._missing_keys)
+        self._picker.display = mode == _OTHER_MODEL
         self._tools = Choices(["Do not start", "Run without them"], [int(options.skip_missing_tools)], id="tools")
         self._about, self._notice = Static(id="about", markup=False), Notice(id="problem")
 
@@ -74,8 +81,8 @@ class LaunchDialog(Dialog[str | None]):
                     yield self._tools
                 yield Static(Content.styled("Run with", "bold"))
                 yield self._mode
-                yield self._model
                 yield self._about
+                yield self._picker
                 yield self._notice
                 with Horizontal(classes="buttons"):
                     yield KeyButton("start", ("^s", "Start"), "success")
@@ -90,11 +97,16 @@ class LaunchDialog(Dialog[str | None]):
             self._form.focus_first()
 
     async def entered(self, control: Widget) -> None:
-        if control is self._model or (control is self._mode and not self._model.display):
-            self.action_start()
-        else:
-            await self._follow_mode()
+        await self._follow_mode()
+        if self._picker in control.ancestors:
+            if self._picker.entered(control):
+                self.action_start()
+        elif control is not self._mode:
             self.focus_next()
+        elif self._picker.display:
+            self.run_worker(self._picker.take_focus())
+        else:
+            self.action_start()
 
     def action_rehearse(self) -> None:
         self._mode.action_pick(_REHEARSAL)
@@ -115,15 +127,16 @@ class LaunchDialog(Dialog[str | None]):
         try:
             if (typed := self._form.read()) is None:
                 return
-            if self._model.display and not self._model.text.strip():
-                self.set_focus(self._model)
-                raise UsageError("Name the model to use.")
+            launch = self._launch_with(typed, await self._picker.model() if self._picker.display else "")
             self._notice.say("Starting…", "primary")
             # Checking a model may import LiteLLM, which takes seconds.
-            run_id = await asyncio.to_thread(self.app.client.runs.launch, self._flow, self._launch_with(typed))
+            run_id = await asyncio.to_thread(self.app.client.runs.launch, self._flow, launch)
         except FlowdeckError as error:
             self._notice.say(_in_console_words(error))
         else:
+            self.app.last_model = launch.options.model or self.app.last_model
+            if ignored := self._ignored():
+                self.notify(ignored, severity="warning", timeout=12)
             # Help may have been opened meanwhile.
             while not self.is_active:
                 self.app.pop_screen()
@@ -136,11 +149,12 @@ class LaunchDialog(Dialog[str | None]):
         """A rehearsal brings its own values, which the form shows in each field that the person has left alone."""
         async with self.lock:
             if [self._mode_shown] == self._mode.picked:
+                self._explain_mode()
                 return
+            self._mode_is_preselected = self._mode_shown is None
             [self._mode_shown] = self._mode.picked
-            self._model.display = self._mode_shown == _OTHER_MODEL
+            self._picker.display = self._mode_shown == _OTHER_MODEL
             self._notice.clear()
-            self._about.update(_ABOUT.get(self._mode_shown, ""))
             if self._mode_shown == _OWN_MODEL:
                 self._check_own_models()
             try:
@@ -152,6 +166,40 @@ class LaunchDialog(Dialog[str | None]):
                 old, self._fields, self._form = self._form, fields, Form(fields, self._form.typed)
                 await self.query_one("#fields").mount(self._form)
                 await old.remove()
+            self._script_shown = script
+            self._explain_mode()
+
+    @on(TextArea.Changed)
+    def _explain_mode(self) -> None:
+        if self._mode_shown == _OTHER_MODEL and self._missing_keys:
+            self._about.update(printable(f"The flow's own needs {' and '.join(self._missing_keys)}, which is not set."))
+        elif ignored := self._ignored():
+            self._about.update(Content.styled(f"▲ {printable(ignored)}", "$text-warning"))
+        elif self._mode_shown in _ABOUT:
+            self._about.update(_ABOUT[self._mode_shown])
+
+    @on(ModelPicker.KeySaved)
+    def _follow_new_key(self, saved: ModelPicker.KeySaved) -> None:
+        """The flow's own model is picked if it lacked only this key."""
+        lacked, self._missing_keys = self._missing_keys, self._find_missing_keys()
+        self._notice.clear()
+        if lacked and not self._missing_keys:
+            self.notify(saved.text)
+            self._mode.action_pick(_OWN_MODEL)
+            self.set_focus(self._mode)
+        self._explain_mode()
+
+    def _find_missing_keys(self) -> list[str]:
+        # A `.env` that cannot be read is named by the full check.
+        with suppress(FlowdeckError):
+            return missing_keys(self._flow, self._launch.folder)
+        return []
+
+    def _ignored(self) -> str:
+        if self._script_shown is None:
+            return ""
+        given = self._launch.variables | {"input": self._launch.input} | self._form.typed
+        return ignored_notice(given, self._script_shown)
 
     @work(group="models", exclusive=True)
     async def _check_own_models(self) -> None:
@@ -162,6 +210,9 @@ class LaunchDialog(Dialog[str | None]):
             await asyncio.to_thread(require_models, self._flow, self._launch.folder)
         except FlowdeckError as error:
             if self._mode_shown == _OWN_MODEL and not self._notice.display:
+                if self._mode_is_preselected and error.code == "missing_key":
+                    self._mode.action_pick(_OTHER_MODEL)
+                    await self._follow_mode()
                 self._notice.say(_in_console_words(error), "warning")
 
     def _script(self) -> dict[str, Data] | None:
@@ -169,11 +220,11 @@ class LaunchDialog(Dialog[str | None]):
             return None
         return self._launch.options.script or rehearsal_script(self._flow, paced=True)
 
-    def _launch_with(self, typed: dict[str, Data]) -> Launch:
+    def _launch_with(self, typed: dict[str, Data], model: str) -> Launch:
         given = self._launch
         options = msgspec.structs.replace(
             given.options,
-            model=self._model.text.strip() if self._model.display else "",
+            model=model,
             script=self._script(),
             skip_missing_tools=self._tools.picked == [1],
         )

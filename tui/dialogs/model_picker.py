@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from textual import on, work
+from textual import events, on, work
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -39,8 +40,9 @@ class _List(Choices):
 class ModelPicker(Vertical):
     """Looks for models in the background once it is shown, and again for as long as one is awaited."""
 
+    @dataclass
     class KeySaved(Message):
-        pass
+        text: str
 
     def __init__(self, folder: Path, model: str = "", wanted_keys: Sequence[str] = ()) -> None:
         super().__init__()
@@ -63,6 +65,12 @@ class ModelPicker(Vertical):
     def on_show(self) -> None:
         if not self._looked.is_set():
             self._look()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Takes a key that is pasted while the list still has the focus."""
+        if self._key.display:
+            self._key.box.value = event.text.strip()
+            self._focus_next_need()
 
     async def model(self) -> str:
         """Gives the model that is picked. Raises UsageError, and moves the focus to what is missing, if none is."""
@@ -114,12 +122,14 @@ class ModelPicker(Vertical):
 
     @on(KeyEntry.Saved)
     def _key_saved(self, saved: KeyEntry.Saved) -> None:
-        self._notice.say(f"{saved.variable} is saved in {saved.where}.", "success")
+        text, tone = f"{saved.variable} is saved in {saved.where}.", "success"
         with suppress(FlowdeckError):
             if (source := key_source(saved.variable, self._folder)) != "saved":
-                self._notice.say(f"It is saved, but {saved.variable} in your {source} comes first.", "warning")
+                text, tone = f"It is saved, but {saved.variable} in your {source} comes first.", "warning"
+        self._notice.say(text, tone)
         self.screen.set_focus(self._list)
         self._look(saved.variable)
+        self.post_message(self.KeySaved(text))
 
     def _look_while_awaited(self) -> None:
         is_awaited = self._picked == _LOCAL or bool(self._inventory and not self._inventory.models)
@@ -139,8 +149,6 @@ class ModelPicker(Vertical):
             if inventory != self._inventory or new_key:
                 await self._show(inventory, new_key)
             self._looked.set()
-        if new_key:
-            self.post_message(self.KeySaved())
 
     async def _show(self, inventory: Inventory, new_key: str) -> None:
         models = {model.model: model for model in inventory.models if model.featured}

@@ -39,7 +39,9 @@ class ModelsDialog(Dialog[None]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as frame:
             frame.border_title = "Models"
-            yield Static(Content.styled("What can be used here, with its window and price for a million tokens.", MUTED))
+            yield Static(
+                Content.styled("What can be used here, with its window and price for a million tokens.", MUTED)
+            )
             yield from (self._picker, self._findings, self._notice)
             with Horizontal(classes="buttons"):
                 yield KeyButton("try", ("^t", "Try it"), "success")

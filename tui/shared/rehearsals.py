@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
-from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.data import Data, as_text
 
 
 def ignored_notice(given: Mapping[str, Data], script: Mapping[str, Data], model: str = "") -> str:
     """`given` holds the input and the variables that were typed. Empty if they are the script's own."""
     scripted = script.get("variables", {}) | {"input": script.get("input")}
-    names = [name for name, value in given.items() if value is not None and value != scripted.get(name)]
+    names = [
+        name for name, value in given.items() if value is not None and as_text(value) != as_text(scripted.get(name))
+    ]
     notes = []
     if names:
         notes.append(

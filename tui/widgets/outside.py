@@ -14,10 +14,15 @@ from flowdeck.engine.base.errors import UsageError
 Program = Literal["PAGER", "EDITOR"]
 
 
+def command_in(variable: Program) -> str:
+    """Gives the user's own pager or editor, or nothing if none is set."""
+    preferred = os.environ.get("VISUAL", "").strip() if variable == "EDITOR" else ""
+    return preferred or os.environ.get(variable, "").strip()
+
+
 def run_outside(app: App[Any], variable: Program, path: Path) -> None:
     """Runs the program that the environment variable names on the file. Raises UsageError if that fails."""
-    preferred = os.environ.get("VISUAL") if variable == "EDITOR" else None
-    if not (command := (preferred or os.environ.get(variable, "")).strip()):
+    if not (command := command_in(variable)):
         example = "less" if variable == "PAGER" else "nano"
         raise UsageError(f"${variable} is not set. Set it before you start Flowdeck: export {variable}={example}")
     try:

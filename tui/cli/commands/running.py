@@ -24,6 +24,12 @@ from flowdeck.tui.cli.streams import is_interactive, reserve_stdout, say, write_
 _TEMPORAL = Option("--temporal", metavar="HOST:PORT", help="The Temporal server that queues runs for workers.")
 # These commands never open the console, but a script may well pass the flag that it passes to `run`.
 _AlwaysHeadless = Annotated[bool, Option("--headless", hidden=True)]
+_AFTER_THE_DEMO = """
+Next, a flow of your own:
+  flowdeck models                                see which models work here
+  flowdeck new notes --from {demo}        copy this flow, and change it
+  flowdeck new NAME --describe "what it does"    have a model write one
+  flowdeck                                       do all of that in the console"""
 
 
 def console(folder: Annotated[Path, Argument()]) -> int:
@@ -99,6 +105,7 @@ def demo(model: Model = "") -> int:
 
     request = Request(bundled_flows()[DEMO], model=model, in_console=is_interactive())
     code = start_or_rehearse(request)
+    say(_AFTER_THE_DEMO.format(demo=DEMO))
     # Leaving a demo at its review is no failure.
     return exit_codes.OK if request.in_console and code == exit_codes.WAITING else code
 

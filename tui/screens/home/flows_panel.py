@@ -44,16 +44,23 @@ class FlowsPanel(KeyedRows):
             raise UsageError(f"{entry.name} has errors, listed beside it. Press e to edit it.")
         return report.flow
 
-    def create(self, name: str) -> None:
-        """Writes a small flow and its test into the folder, and puts the cursor on it once it is listed."""
+    def create(self, name: str, source: Entry | None = None) -> None:
+        """Writes a small flow and its test into the folder, or a copy of `source`."""
+        from flowdeck.tui.shared.copying import copy_flow
         from flowdeck.tui.shared.starter import write_starter
 
+        name = f"{self._folder}/{name.strip()}"
         try:
-            flow, _ = write_starter(f"{self._folder}/{name.strip()}")
+            flow, *_ = copy_flow(source.path, name) if source else write_starter(name)
         except OSError as error:
             raise UsageError(f"The flow cannot be written: {error}") from error
-        self._awaited = str(flow)
-        self.look()
+        self.turn_to(flow)
+
+    def turn_to(self, flow: Path | None) -> None:
+        """Puts the cursor on a new file, once it is listed."""
+        if flow:
+            self._awaited = str(flow)
+            self.look()
 
     def filter(self, wanted: str) -> None:
         self._wanted, self.empty_text = wanted, "No flow matches."

@@ -11,8 +11,11 @@ KEY_GROUPS = {
     "Flows": [
         _key("enter", "launch(False)", "Run", key_display="enter", tooltip="Run the flow"),
         _key("t", "launch(True)", "Rehearse", tooltip="Rehearse it: scripted replies, and no model"),
-        _key("e", "edit", "Edit", tooltip="Edit its file in $EDITOR"),
+        _key("e", "edit", "Edit", tooltip="Edit its file in $EDITOR, or else here"),
         _key("n", "new", "New", tooltip="Write a small flow and its test, to start from"),
+        _key("c", "copy", "Copy", tooltip="Copy it into this folder, to change it"),
+        _key("d", "describe", "Describe", tooltip="Have a model write a flow from your words"),
+        _key("m", "models", "Models", tooltip="List and try the models here, or paste a key"),
     ],
     "Runs and reviews": [
         _key("enter", "open", "Open", key_display="enter", tooltip="Open the run, or answer the review"),

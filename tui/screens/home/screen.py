@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,11 +23,12 @@ from flowdeck.tui.screens.home import keys, rows
 from flowdeck.tui.screens.home.flows_panel import FlowsPanel
 from flowdeck.tui.screens.home.preview import Preview
 from flowdeck.tui.screens.home.recent import RecentRuns, Waiting, earlier_run, run_matches
+from flowdeck.tui.screens.home.welcome import Welcome
 from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows
 from flowdeck.tui.widgets.lines import Bar, Line, Part
-from flowdeck.tui.widgets.outside import run_outside
+from flowdeck.tui.widgets.outside import command_in, run_outside
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp
@@ -36,7 +38,7 @@ STORE_SECONDS, FOLDER_SECONDS = 1, 4
 REST = 5
 _WIDE = 100
 _MOST_REVIEWS = 200
-_FIRST_RUN = "No runs yet. Enter runs the flow above; t rehearses it, with no model."
+_FIRST_RUN = "No runs yet."
 _RESUMABLE = ("interrupted", "failed", "limit")
 _UNREADABLE = ("newer", "damaged")
 
@@ -55,7 +57,7 @@ class HomeScreen(Screen[None]):
         self._flows, self._preview = FlowsPanel(self._folder), Preview()
         self._reviews, self._runs = KeyedRows(id="reviews", classes="panel"), KeyedRows(id="runs", classes="panel")
         self._filter = Input(placeholder="Filter flows, reviews and runs", id="filter", compact=True)
-        self._header, self._hints = Bar(), KeyHints()
+        self._header, self._hints, self._welcome = Bar(), KeyHints(), Welcome()
         self._last_list: KeyedRows = self._flows
         self._recent: list[RunSummary] = []
         self._waiting: list[Waiting] = []
@@ -75,6 +77,7 @@ class HomeScreen(Screen[None]):
         with Horizontal(id="top"):
             yield self._flows
             yield self._preview
+        yield self._welcome
         yield self._reviews
         yield self._runs
         yield self._filter
@@ -116,7 +119,9 @@ class HomeScreen(Screen[None]):
             "keep_filter": False,
             "clear_filter": bool(self._filter.value),
             "launch": bool(entry),
-            "edit": bool(entry and not entry.bundled),
+            "edit": bool(entry),
+            "copy": bool(entry and entry.kind != "python"),
+            "describe": self._list is self._flows,
             "new": self._list is self._flows,
             "open": bool(run or review),
             "open_its_run": bool(review),
@@ -153,10 +158,36 @@ class HomeScreen(Screen[None]):
             self._push(LaunchDialog(flow, Launch(folder=self._folder), rehearse=rehearse), self._open)
 
     def action_edit(self) -> None:
-        if entry := self._flows.entry:
-            with self.app.reporting_errors():
+        if (entry := self._flows.entry) is None:
+            return
+        with self.app.reporting_errors():
+            if entry.bundled:
+                self.action_copy()
+            elif command_in("EDITOR"):
                 run_outside(self.app, "EDITOR", entry.path)
-            self._flows.look()
+            else:
+                from flowdeck.tui.dialogs.editor import EditorDialog
+
+                self._push(EditorDialog(entry.path))
+        self._flows.look()
+
+    def action_copy(self) -> None:
+        from flowdeck.tui.dialogs.prompt import Prompt
+
+        if entry := self._flows.entry:
+            about = "The copy's name. It is written into this folder with the files that it needs, for you to change."
+            create = partial(self._flows.create, source=entry)
+            self._push(Prompt(f"Copy {entry.name}", about, f"my-{entry.path.stem}", create, "copy"))
+
+    def action_describe(self) -> None:
+        from flowdeck.tui.dialogs.describe import DescribeDialog
+
+        self._push(DescribeDialog(self._folder), self._flows.turn_to)
+
+    def action_models(self) -> None:
+        from flowdeck.tui.dialogs.models import ModelsDialog
+
+        self._push(ModelsDialog(self._folder))
 
     def action_new(self) -> None:
         from flowdeck.tui.dialogs.prompt import Prompt
@@ -262,6 +293,7 @@ class HomeScreen(Screen[None]):
         try:
             self._recent, self._waiting = await asyncio.to_thread(self._reader.look)
             self._store_error = ""
+            self._welcome.follow(self._recent)
         except StoreError as error:
             if not self._store_error:
                 self.notify(str(error), severity="error", timeout=12)
