@@ -1,4 +1,4 @@
-"""Keeps the search for local models away from the servers and the saved keys of whoever runs the tests."""
+"""Keeps the search for local models away from the servers of whoever runs the tests."""
 
 import socket
 from functools import cache
@@ -12,9 +12,8 @@ def _closed_port():
     return reserved
 
 
-def nothing_to_find(config_folder):
-    """Gives variables under which no local server answers and no key is saved."""
+def nothing_to_find():
+    """Gives variables under which no local server answers."""
     address = f"http://127.0.0.1:{_closed_port().getsockname()[1]}"
     # OLLAMA_API_BASE would win over OLLAMA_HOST, so this leaves a test free to set either.
-    servers = {"OLLAMA_HOST": address, "LM_STUDIO_API_BASE": f"{address}/v1", "LLAMAFILE_API_BASE": f"{address}/v1"}
-    return servers | {"XDG_CONFIG_HOME": str(config_folder)}
+    return {"OLLAMA_HOST": address, "LM_STUDIO_API_BASE": f"{address}/v1", "LLAMAFILE_API_BASE": f"{address}/v1"}

@@ -21,6 +21,7 @@ from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
 from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.rehearsals import NOTE_IGNORED
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.outside import open_outside
 
@@ -136,6 +137,8 @@ class ReviewDialog(Dialog[None]):
             return
         try:
             self.app.client.reviews.reject(PendingReview(self._run_id, self._page.pause), note=self._page.note)
+            if self._page.note.strip() and self.app.client.history.created(self._run_id).options.script is not None:
+                self.notify(NOTE_IGNORED, severity="warning")
             await self._after_answer()
         except FlowdeckError as error:
             self._notice.say(str(error))

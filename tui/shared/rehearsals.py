@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from flowdeck.engine.base.data import Data, as_text
 
+NOTE_IGNORED = "This is a rehearsal: its replies are scripted, and ignore your note."
+
 
 def ignored_notice(given: Mapping[str, Data], script: Mapping[str, Data], model: str = "") -> str:
     """`given` holds the input and the variables that were typed. Empty if they are the script's own."""

@@ -47,6 +47,10 @@ async def test_the_form_gives_typed_values_and_leaves_defaults_to_the_flow(launc
 
 async def test_a_missing_key_is_named_at_once_and_starts_nothing(launching, store):
     async with launching(launch=Launch(variables={"who": "Bo"})) as (pilot, _):
+        await until(pilot, "needs OPENAI_API_KEY")
+        await pilot.press("ctrl+s")
+        await until(pilot, "✗ There is no model to use yet")
+        await pilot.click("#mode", offset=(4, 0))
         await until(pilot, "▲ openai/gpt-6-luna")
         await pilot.press("ctrl+s")
         await until(pilot, "✗ openai/gpt-6-luna")
@@ -73,6 +77,8 @@ async def test_another_model_must_be_named(launching, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-12345")
     async with launching(launch=Launch("given", {"who": "Bo", "extra": 1})) as (pilot, created):
         await pilot.click("#mode", offset=(26, 0))
+        await until(pilot, "●\xa0openai/gpt-6-luna")
+        await pilot.press("down", "left")
         await pilot.click("#start")
         await until(pilot, "Name the model")
         await pilot.press(*"gpt-4o", "enter")

@@ -42,7 +42,7 @@ def test_review_without_colour(snap_compare, store, monkeypatch):
 @both_sizes
 def test_launch(snap_compare, store, size):
     app = Stage(store, LaunchDialog(load_flow(write("flow.yaml", GREETING)), Launch()))
-    assert snap_compare(app, terminal_size=size, run_before=showing("OPENAI_API_KEY"))
+    assert snap_compare(app, terminal_size=size, run_before=showing("Paste a key here"))
 
 
 @both_sizes
