@@ -6,7 +6,9 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.model_server", "tests.support.servers"]
+from tests.support.isolation import nothing_to_find
+
+pytest_plugins = ["tests.support.model_server", "tests.support.model_lists", "tests.support.servers"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -26,13 +28,24 @@ def no_runner_left():
                 child.kill()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _isolated_session(tmp_path_factory):
+    """Covers the servers and workers that outlive one test."""
+    for name, value in nothing_to_find().items():
+        # A live test keeps the address that was named for it.
+        os.environ.setdefault(name, value)
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+
+
 @pytest.fixture(autouse=True)
 def isolated(request, tmp_path, tmp_path_factory, monkeypatch):
-    """Each test has its own store and working folder, and none of this machine's keys."""
+    """Each test has its own store and working folder, and none of this machine's keys or model servers."""
     before = dict(os.environ)
     if not request.node.get_closest_marker("live"):
         for name in filter(_OUTSIDE.search, before):
             del os.environ[name]
+        os.environ.update(nothing_to_find())
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
     os.environ["FLOWDECK_HOME"] = str(tmp_path_factory.mktemp("home"))
     monkeypatch.chdir(tmp_path)
     yield
