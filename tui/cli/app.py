@@ -10,12 +10,13 @@ from typer.core import TyperGroup
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.commands import authoring, history, reviewing, running, talking
+from flowdeck.tui.cli.commands import authoring, history, models, reviewing, running, talking
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
 
 _COMMANDS = (
     running.run,
     running.demo,
+    models.models,
     authoring.new,
     authoring.check,
     authoring.test,
@@ -70,6 +71,7 @@ def _flowdeck(
     \b
     Examples:
       flowdeck demo
+      flowdeck models
       flowdeck new hello && flowdeck run hello.yaml --rehearse
       flowdeck COMMAND --help
     """
