@@ -40,7 +40,7 @@ MORE_STEPS = """\
   - name: log                # a command, whose output later steps can use
     shell: [git, log, --oneline]
   - name: longer             # only if a condition holds
-    when: "{{check_output}} contains bicycle"
+    condition: "{{check_output}} contains bicycle"
     agent: writer
     action: "Add a line on safety: {{check_output}}"
 """

@@ -132,11 +132,14 @@ def _new_session(proxy: str | None) -> "aiohttp.ClientSession":
 
 
 async def _note_reuse(_session: object, context: Any, _about: object) -> None:
-    context.trace_request_ctx.is_reused = True
+    # A request that is no model call has no trace.
+    if context.trace_request_ctx:
+        context.trace_request_ctx.is_reused = True
 
 
 async def _note_sent(_session: object, context: Any, _about: object) -> None:
-    context.trace_request_ctx.watch.is_taken = True
+    if context.trace_request_ctx:
+        context.trace_request_ctx.watch.is_taken = True
 
 
 async def _read_reply(
