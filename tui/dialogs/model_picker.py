@@ -157,7 +157,7 @@ class ModelPicker(Vertical):
         hints = [f"{window_of(model):>4}  {price_of(model)}" for model in models.values()]
         had_focus = self._list.has_focus or (self.has_focus_within and pick not in _WAYS)
         stale, index = list(self._box.children), self._entries.index(pick)
-        self._list = _List(self._entries, [index], hints=[*hints, *_WAYS.values()], id="listed")
+        self._list = _List(self._entries, [index], hints=[*hints, *_WAYS.values()])
         await self._box.mount(self._list)
         if had_focus:
             self.screen.set_focus(self._list)
