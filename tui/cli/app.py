@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.commands import authoring, history, models, reviewing, running, talking
+from flowdeck.tui.cli.commands import authoring, changing, history, models, reviewing, running, talking
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
 
 _COMMANDS = (
@@ -27,6 +27,8 @@ _COMMANDS = (
     reviewing.approve,
     reviewing.reject,
     talking.say,
+    changing.changes,
+    changing.undo,
     running.resume,
     running.rerun,
     running.cancel,

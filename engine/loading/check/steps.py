@@ -16,7 +16,7 @@ from flowdeck.engine.flow.plan import Namer, agents_of
 from flowdeck.engine.flow.problems import Findings, Position, Problem, Severity, problem_at, sentence
 from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Loop, Parallel, Shell, Step, Task
 from flowdeck.engine.flow.steps.base import Unreadable
-from flowdeck.engine.flow.tool_names import definitions_in, missing_tool
+from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES, definitions_in, missing_tool
 from flowdeck.engine.language.commands import command_problem
 from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.loading.check.item_outputs import writers_of_one_file
@@ -128,6 +128,11 @@ class StepCheck:
         for use in (use for agent, _ in agents_of(step) for use in agent.tools):
             self._may_write = True
             self._code(step, use, flow)
+            if use.allow and BUILT_IN_NAMES.get(use.name, "run_command") != "run_command":
+                advice = "To let it run unasked, write `confirm: false`"
+                self._findings.error(
+                    use.place.of("allow"), f"`allow` lists commands, and {use.name} runs none. {advice}."
+                )
             if reason := missing_tool(use, flow):
                 problem = self._findings.warn(use.place.of("name"), sentence(reason))
                 self.missing_tools += [] if problem in self.missing_tools else [problem]

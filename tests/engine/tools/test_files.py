@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -132,3 +133,47 @@ async def test_a_long_listing_is_cut_visibly(use):
     *_, last, mark = (await use("search_files", query="x", path="a.txt")).splitlines()
     assert last == "a.txt:1000: x"
     assert mark.startswith("[Cut short: the first 1,000.")
+
+
+@pytest.mark.parametrize("text", ["".join(f"line {n}\n" for n in range(9000)), "a\n" + "é" * 70_000 + "\nb"], ids="ab")
+async def test_the_pages_of_a_long_file_add_up_to_it(use, text):
+    make({"long.txt": text})
+    read, where = "", {}
+    while note := re.search(r"(\n\[Line |\[Lines ).*\]\Z", page := await use("read_file", path="long.txt", **where)):
+        assert len(page) <= 30_000
+        read += page[: note.start()]
+        where = {name: int(number) for name, number in re.findall(r"(\w+)=(\d+)", note[0])}
+    assert read and read + page == text
+
+
+async def test_a_page_may_be_a_few_lines(use):
+    make({"a.txt": "1\n2\n3\n4\n"})
+    page = await use("read_file", path="a.txt", start_line=2, max_lines=2)
+    assert page == "2\n3\n[Lines 2-3 of 4. Read on with start_line=4.]"
+
+
+async def test_a_search_takes_a_regular_expression_and_may_list_files_only(use):
+    make({"a.py": "def one():\r\nDEF two():\r\n", "b.py": "undef x():"})
+    assert await use("search_files", query=r"^def \w+\(\):$", regex=True, match_case=True) == "a.py:1: def one():"
+    assert await use("search_files", query="def", files_only=True) == "a.py\nb.py"
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"), [("(", "not a valid"), ("(a{999}){999}", "too large"), ("(a|aa)+$", "was stopped in a.txt")]
+)
+async def test_a_regular_expression_cannot_hold_the_run_up(use, monkeypatch, query, reason):
+    monkeypatch.setattr("flowdeck.engine.tools.line_search.MAX_SEARCH_SECONDS", 0.05)
+    make({"a.txt": "a" * 200 + "b"})
+    with pytest.raises(ToolError, match=reason):
+        await use("search_files", query=query, regex=True)
+
+
+async def test_a_search_passes_over_what_git_ignores_unless_it_is_named(use):
+    rules = {
+        ".gitignore": "\ufeffbuild/\r\n*.log\r\n/top\r\n!\r\n",
+        "src/.gitignore": "!kept.log",
+        ".git/info/exclude": "own",
+    }
+    make(rules | dict.fromkeys(["build/a", "a.log", "top", "own", "src/top", "src/kept.log", "src/b.log"], "hit"))
+    for path, found in {".": "src/kept.log src/top", "src": "src/kept.log src/top", "build": "build/a"}.items():
+        assert (await use("search_files", query="hit", path=path, files_only=True)).split() == found.split()
