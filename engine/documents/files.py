@@ -12,14 +12,14 @@ from flowdeck.engine.documents.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BY
 
 Kind: TypeAlias = Literal["pdf", "word", "workbook", "image", "text"]
 
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp", ".avif")
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".bmp")
 _KINDS: dict[str, Kind] = {".pdf": "pdf", ".docx": "word", ".docm": "word", ".xlsx": "workbook", ".xlsm": "workbook"}
 _KINDS.update(dict.fromkeys(_IMAGE_SUFFIXES, "image"))
 _SAVE_AS = {
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx or PDF"),
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx"),
     **dict.fromkeys((".ppt", ".pptx", ".odp"), "PDF"),
-    **dict.fromkeys((".heic", ".heif"), "JPEG"),
+    **dict.fromkeys((".heic", ".heif", ".avif"), "JPEG"),
 }
 _IMAGE_STARTS = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 # The container of the older Office formats, in which the newer ones are put when they get a password.
