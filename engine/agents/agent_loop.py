@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from msgspec import UNSET
 
+from flowdeck.engine.agents.attachments import task_message
 from flowdeck.engine.agents.compaction import Compactor
 from flowdeck.engine.agents.conversation import Conversation, Earlier, call_name
 from flowdeck.engine.agents.inbox import Inbox
@@ -24,6 +25,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.flow.agents import LLM, Agent
 from flowdeck.engine.journal.messages import (
+    AttachedFile,
     Message,
     RecordedReply,
 )
@@ -42,6 +44,7 @@ class Assignment:
     inherited: LLM | None = None
     # In a follow-up: the conversation that it goes on from.
     earlier: Earlier | None = None
+    attached: tuple[AttachedFile, ...] = ()
 
 
 async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy | None = None) -> Data:
@@ -59,7 +62,7 @@ class AgentLoop:
         self._offers = {offer.name: offer for offer in offers}
         system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
         history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
-        task = Message.of("user", assignment.prompt + _schema_note(assignment.output_type))
+        task = task_message(assignment.prompt, assignment.attached, _schema_note(assignment.output_type))
         self._conversation = Conversation(system, history, task, assignment.earlier)
         self._llm = llm_for(frame, agent, assignment.inherited)
         self._inbox = Inbox(frame, self._conversation)

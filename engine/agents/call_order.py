@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.strands import FanOut, Strand, Wakeup
+from flowdeck.engine.journal.messages import Attachment
 
 # Neighbouring calls of one group act together. One that is `alone` never does, and one that is `idle` does not act.
 Group: TypeAlias = Literal["alone", "concurrent", "delegation", "idle"]
@@ -20,6 +21,8 @@ Job: TypeAlias = Callable[[Strand], Awaitable[str]]
 class PendingCall:
     run: Callable[["Place"], Awaitable[str]]
     group: Group
+    # Gives the images that go with its result, once it has run.
+    images: Callable[[], Sequence[Attachment]] = tuple
 
     @classmethod
     def of(cls, job: Job, group: Group) -> "PendingCall":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.journal.events import Compacted
-from flowdeck.engine.journal.messages import History, Message, RecordedRequest, ToolResult
+from flowdeck.engine.journal.messages import Attachment, History, Message, RecordedRequest, ToolResult
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
 
@@ -85,6 +85,8 @@ class Conversation:
 
 
 def _shortened(message: Message, place: int, how: Compacted) -> Message:
+    if message.role == "tool" and place < how.stubbed_to:
+        message = Message("tool", tuple(part for part in message.parts if not isinstance(part, Attachment)))
     if message.role != "tool" or len(text := message.text) <= SHORT_RESULT_CHARS:
         return message
     if place < how.stubbed_to:
@@ -93,4 +95,4 @@ def _shortened(message: Message, place: int, how: Compacted) -> Message:
         text = prompts.RESULT_PART.format(text=text[: how.cut_chars], end=how.cut_chars, total=len(text), id=place)
     else:
         return message
-    return Message("tool", (ToolResult(message.parts_of(ToolResult)[0].call_id, text),))
+    return Message("tool", (ToolResult(message.parts_of(ToolResult)[0].call_id, text), *message.parts_of(Attachment)))

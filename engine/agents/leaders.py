@@ -135,7 +135,12 @@ class Leader(Strategy):
         try:
             replay_failure(frame)
             delegation.answer = await self._run_member(
-                frame, member, delegation.prompt, output_type=output_type, inherited=self.assignment.inherited
+                frame,
+                member,
+                delegation.prompt,
+                output_type=output_type,
+                inherited=self.assignment.inherited,
+                attached=self.assignment.attached if self.team.share_attachments else (),
             )
             frame.end(output=delegation.answer)
         except BaseException as ending:

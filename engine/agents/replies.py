@@ -37,7 +37,10 @@ async def run_calls(reply: RecordedReply, offers: dict[str, OfferedTool], strate
         name = call["name"] if call["name"] in offers else re.sub(r"[^\w-]", "_", call["name"], flags=re.A)[:64]
         calls.append(ToolCall(call["id"], name or "unnamed", json.dumps(arguments, ensure_ascii=False)))
     results = await run_in_order(strategy.frame.strand, jobs, strategy.width)
-    answers = [Message("tool", (ToolResult(call.id, result),)) for call, result in zip(calls, results, strict=True)]
+    answers = [
+        Message("tool", (ToolResult(call.id, result), *job.images()))
+        for call, job, result in zip(calls, jobs, results, strict=True)
+    ]
     return [assistant_message(reply, calls), *answers]
 
 

@@ -9,6 +9,7 @@ from flowdeck.engine.agents.task_board import BoardLeader
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.agents import LLM, Agent, Team
+from flowdeck.engine.journal.messages import AttachedFile
 
 _LEADERS = {
     "coordinate": CoordinatingLeader,
@@ -33,13 +34,17 @@ async def open_member(
     step_name: str = "",
     inherited: LLM | None = None,
     earlier: Earlier | None = None,
+    attached: tuple[AttachedFile, ...] = (),
 ) -> AgentLoop:
     """Opens a conversation with the agent, or with the team's leader."""
     # A script that lists a step by a name of its own means that step, whoever runs it.
     script_keys = tuple(dict.fromkeys(filter(None, (step_name, member.id))))
     if isinstance(member, Agent):
-        return await AgentLoop.open(frame, member, Assignment(prompt, output_type, script_keys, inherited, earlier))
-    assignment = Assignment(prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited, earlier)
+        assignment = Assignment(prompt, output_type, script_keys, inherited, earlier, attached)
+        return await AgentLoop.open(frame, member, assignment)
+    assignment = Assignment(
+        prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited, earlier, attached
+    )
     leader = member.leader
     if "max_iter" not in leader.model_fields_set and member.max_delegations > leader.max_iter:
         # A leader that delegates once a turn would else never get to the cap that it was given.

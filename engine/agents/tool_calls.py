@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from flowdeck.engine.agents import file_calls
+from flowdeck.engine.agents.attachments import images_from_call
 from flowdeck.engine.agents.call_order import PendingCall, Place
 from flowdeck.engine.agents.calls import Approval, Call, effect_of
 from flowdeck.engine.agents.confirmation import confirm_midway, confirmed, tool_of
@@ -47,7 +48,11 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
         is_concurrent = (tool.read_only or tool.concurrent) if use.concurrent is None else use.concurrent
         call = Call(strategy.child(tool.name), tool, use, arguments, agent.id, tuple(turn), can_read)
         turn.append(call)
-        return PendingCall(partial(_call, call, turn), "concurrent" if is_concurrent else "alone")
+        return PendingCall(
+            partial(_call, call, turn),
+            "concurrent" if is_concurrent else "alone",
+            partial(images_from_call, call.frame),
+        )
 
     case = frame.run.options.script
     try:
@@ -159,7 +164,9 @@ async def _run(call: Call, approval: Approval) -> Outcome:
         async with time_limit(frame.strand, timeout) as clock:
             context = _context(call, replace(frame, strand=clock), reads, clock.restart)
             result = await _reporting_errors(tool, approval.arguments, context)
-        return Outcome(file_calls.carry_out(call, approval, result) if tool.rewrites_file else result)
+        if tool.rewrites_file:
+            return Outcome(file_calls.carry_out(call, approval, result))
+        return await outcome_of_tool(frame, tool.name, result)
     except TimeoutError:
         if owner := current_owner.get():
             await end_programs_of(owner)

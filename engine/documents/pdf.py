@@ -63,7 +63,9 @@ def _draw(pdf: pdfium.PdfDocument, document: Document, illustrated: list[int], n
     if (room := MAX_DOCUMENT_IMAGES - len(document.scanned_pages)) < 0:
         raise too_many_images(name)
     if left := illustrated[room:]:
-        document.warnings.append(f"{name} has too many pictures, so only the text of {_listed(left)} is read. Split it.")
+        document.warnings.append(
+            f"{name} has too many pictures, so only the text of {_listed(left)} is read. Split it."
+        )
     for number in sorted(document.scanned_pages + illustrated[:room]):
         page, label = pdf[number - 1], f"{name}, page {number}"
         for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):

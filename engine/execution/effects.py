@@ -25,6 +25,7 @@ from flowdeck.engine.execution.strands import clocks_stopped
 from flowdeck.engine.execution.unrecorded import with_dependencies
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.failures import CODE_OF_EFFECT
+from flowdeck.engine.journal.messages import Attachment
 from flowdeck.engine.journal.nodes import Attempt
 
 
@@ -61,6 +62,7 @@ class Outcome:
     reads: dict[str, str] = field(default_factory=dict)
     script_entry: str = ""
     stderr: str = ""
+    attachments: tuple[Attachment, ...] = ()
     # The gate fills these in, from what it saw the action do.
     depends: dict[str, str] = field(default_factory=dict)
     changes: dict[str, ev.FileChange] = field(default_factory=dict)
@@ -233,6 +235,7 @@ async def _execute(
         usage=outcome.usage,
         stderr=outcome.stderr,
         reads=outcome.reads,
+        attachments=outcome.attachments,
         source=effect.source,
         depends={**effect.depends, **outcome.depends},
         changes=outcome.changes,

@@ -48,7 +48,7 @@ class Run:
         self.folder = Path(self.view.created.folder)
         self.script = None if self.options.script is None else Script(self.options, self.view)
         self.rehearsing = self.script is not None and not self.options.testing
-        self.gateway = Gateway(self.environment)
+        self.gateway = Gateway(self.environment, journal.store.get_blob)
         self.windows = Windows(environment)
         self.toolbox = Toolbox(self.folder)
         self.throttle = Throttle(flow.requests_per_minute, self.view, environment)

@@ -56,6 +56,8 @@ class LLM(_Settings):
     prices: Prices | None = None
     timeout: Seconds = 120
     retries: int = Field(default=3, ge=0)
+    # Whether it takes images. By default the catalog says, and a model that is not in it is tried.
+    vision: bool | None = None
     on_length: Literal["fail", "keep"] = "fail"
     options: dict[str, Any] = {}
 
@@ -169,6 +171,7 @@ class Team(Member):
     members: list["Agent | Team"] = Field(min_length=1)
     determine_input_for_members: bool = True
     share_member_interactions: bool = False
+    share_attachments: bool = True
     max_delegations: Count = 20
     max_workers: Count = 3
 

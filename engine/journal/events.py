@@ -12,6 +12,7 @@ from flowdeck.engine.base.pins import Pin
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.file_records import FileVersion, Permission, ProposedChange
 from flowdeck.engine.journal.labels import Label
+from flowdeck.engine.journal.messages import AttachedFile, Attachment
 from flowdeck.engine.journal.payloads import (
     EndState as EndState,
     OnReject,
@@ -129,6 +130,8 @@ class Options(_Record, kw_only=True):
     skip_missing_tools: bool = False
     # Any warning fails the run.
     strict: bool = False
+    # The files that go to its agent and team steps, as they were named. A rerun reads them again.
+    attach: list[str] = []
     rerun_of: str = ""
     rerun_from: str = ""
     # The run that this one is a follow-up of.
@@ -167,6 +170,8 @@ class RunCreated(_Event, kw_only=True):
     options: Options = field(default_factory=Options)
     # A digest of Flowdeck's own prompt wording.
     wording: str = ""
+    # What the files of `options.attach` held.
+    attached: list[AttachedFile] = []
 
 
 class RunnerStarted(_Event, kw_only=True):
@@ -312,6 +317,8 @@ class EffectEnded(_Event, kw_only=True):
     # "server". "made:PATH" marks a file that dated from the run itself. None in a record of the first release.
     depends: dict[str, str] | None = None
     changes: dict[str, FileChange] = {}
+    # The images that a tool gave.
+    attachments: tuple[Attachment, ...] = ()
     # In a rehearsal: which entry of the script it spent.
     script_entry: str = field(default="", name="cue")
     # In a rerun: the effect that this one was copied from, as RUN:ADDRESS.

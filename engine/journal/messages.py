@@ -7,6 +7,7 @@ import msgspec
 from flowdeck.engine.base.data import Data
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+PDF = "application/pdf"
 
 
 class _Part(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
@@ -43,6 +44,19 @@ class Attachment(_Part, frozen=True):
     digest: str
     media_type: str
     name: str = ""
+    # A model that cannot take it may go on without it.
+    optional: bool = False
+    # Of a PDF file.
+    pages: int = 0
+
+
+class AttachedFile(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A file as it was read for a step or a run: its text, and its images. A PDF file is also kept as it is."""
+
+    name: str
+    text: str = ""
+    parts: tuple[Attachment, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 Part: TypeAlias = Text | ToolCall | ToolResult | Reasoning | Attachment
@@ -67,7 +81,7 @@ class ChatMessage(TypedDict):
     tool_call_id: NotRequired[str]
     content: str | None
     tool_calls: NotRequired[list[ChatToolCall]]
-    attachments: NotRequired[list[dict[str, str]]]
+    attachments: NotRequired[list[dict[str, Data]]]
 
 
 class Message(msgspec.Struct, frozen=True):

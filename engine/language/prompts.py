@@ -118,7 +118,32 @@ PICK_TASK = (
     'Pick the next task and the agent for it. Use the action "stop" only if no task should still run.'
 )
 
+# Attached files.
+FILE_START = '<file name="{name}">\n'
+FILE_END = "\n</file>"
+IMAGE = "[An image]"
+ATTACHMENT_LABEL = "[{name}]"
+FILE_AS_IT_IS = "[Attached as it is]"
+IMAGE_LEFT_OUT = "\n[Left out, as you cannot be shown images: {name}]"
+TOOL_IMAGES = "These images came with the tool results above."
+
 _SHORTEST_PHRASE = 4
+
+
+def attached_file(name: str, text: str) -> str:
+    """Sets a file's text apart, so that nothing in it can pass for the file's end."""
+    return _file_start(name) + (text or IMAGE).replace("</file>", "<\\/file>") + FILE_END
+
+
+def without_text_of(name: str, message: str) -> str:
+    """Takes out what `attached_file` put in, for a file that is sent as it is."""
+    before, start, rest = message.rpartition(_file_start(name))
+    _, end, after = rest.partition(FILE_END)
+    return before + start + FILE_AS_IT_IS + end + after if start and end else message
+
+
+def _file_start(name: str) -> str:
+    return FILE_START.format(name=" ".join(name.replace('"', "'").splitlines()))
 
 
 def version() -> str:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
+from pathlib import PurePath
 
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.journal.messages import PDF, Attachment, Message, Part, Text
@@ -94,6 +95,11 @@ def data_url(part: Attachment, files: Mapping[str, str]) -> str:
     return f"data:{part.media_type};base64,{files[part.digest]}"
 
 
+def pdf_name(part: Attachment) -> str:
+    """OpenAI goes by the suffix."""
+    return PurePath(part.name).stem + ".pdf"
+
+
 def _sent_whole(attached: list[Attachment], endpoint: Endpoint, files: Mapping[str, str]) -> list[Attachment]:
     """A server at another address often takes no files, whatever model is behind it."""
     if endpoint.base_url or endpoint.provider not in _TAKE_PDF or not endpoint.entry.get("supports_pdf_input"):
@@ -111,7 +117,9 @@ def _fitted(message: Message, whole: list[Attachment], sees: bool) -> Message:
     attached = message.parts_of(Attachment)
     as_they_are = [part for part in attached if part in whole]
     for file in as_they_are:
-        parts = [Text(prompts.without_text_of(file.name, part.text)) if isinstance(part, Text) else part for part in parts]
+        parts = [
+            Text(prompts.without_text_of(file.name, part.text)) if isinstance(part, Text) else part for part in parts
+        ]
     their_pages = tuple(f"{file.name}, page " for file in as_they_are)
     for part in attached:
         if part.media_type == PDF:

@@ -59,6 +59,8 @@ class ModelRequest:
     # For a script: the names that its replies may be listed under, and a reply that would do if there is none.
     script_keys: tuple[str, ...] = ()
     stub: Data = None
+    # The messages' attachments in base64, by digest. The gateway loads them.
+    files: dict[str, str] = field(default_factory=dict, repr=False)
     on_progress: Callable[[Progress], None] | None = None
     # Is told what a call has cost if it is cancelled after the provider took it.
     on_dropped: Callable[[Usage], None] | None = None

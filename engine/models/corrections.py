@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from flowdeck.engine.models.attachments import refuses_images
 from flowdeck.engine.models.faults import TransportError, is_overflow, is_slip
 from flowdeck.engine.models.protocols import ollama
 from flowdeck.engine.models.protocols.base import Call, state_of
@@ -43,12 +44,15 @@ class Corrections:
     renames_limit: bool = False
     # The least context to ask Ollama for.
     context_size: int = 0
+    without_images: bool = False
     # For this call alone.
     without_reasoning: bool = False
 
 
 def correct(known: Corrections, error: TransportError, call: Call, route: str) -> Corrections:
     """Gives `known` itself when there is nothing else to try."""
+    if refuses_images(error, call.messages):
+        return replace(known, without_images=True)
     if not known.protocol and (protocol := _other_protocol(error, call, route)):
         return replace(known, protocol=protocol)
     if error.status not in (400, 422) or is_slip(error):

@@ -10,6 +10,7 @@ from flowdeck.engine.journal.events import Usage
 from flowdeck.engine.journal.messages import ToolCall
 from flowdeck.engine.models import catalog
 from flowdeck.engine.models.assembler import Assembler
+from flowdeck.engine.models.attachments import fit_attachments, takes_images, tokens_of_images
 from flowdeck.engine.models.base import ModelRequest, OnText, Reply
 from flowdeck.engine.models.corrections import SCHEMA, Corrections
 from flowdeck.engine.models.cut_prompts import seems_cut
@@ -28,7 +29,10 @@ _CHARS_PER_TOKEN = 4
 
 def estimate_tokens(request: ModelRequest, characters_received: int) -> Tokens:
     sent = len(msgspec.json.encode([[message.as_chat() for message in request.messages], request.tools]))
-    return Tokens(math.ceil(sent / _CHARS_PER_TOKEN), math.ceil(characters_received / _CHARS_PER_TOKEN))
+    return Tokens(
+        math.ceil(sent / _CHARS_PER_TOKEN) + tokens_of_images(request.messages),
+        math.ceil(characters_received / _CHARS_PER_TOKEN),
+    )
 
 
 class Exchange:
@@ -64,7 +68,7 @@ class Exchange:
         text, reasoning, calls = assembler.finish(len(request.messages))
         names = {name_for(tool["function"]["name"], self.endpoint): tool["function"]["name"] for tool in request.tools}
         afresh = self.corrections.without_reasoning
-        if assembler.tokens and seems_cut(request.messages, assembler.tokens.input):
+        if assembler.tokens and seems_cut(self.call.messages, assembler.tokens.input):
             self._warn(
                 f"read only {assembler.tokens.input:,} tokens of a longer prompt, so its server seems to have cut it "
                 "and the answer may be wrong. Give the server a larger context, or send less."
@@ -112,7 +116,11 @@ class Exchange:
         messages = fit_messages(
             request.messages, request.llm, endpoint, self.route, reasoning=not corrections.without_reasoning
         )
-        call = Call(endpoint, messages, fit_tools(request.tools, endpoint, self.route), schema, self._settings())
+        sees = takes_images(request.llm, endpoint) and not corrections.without_images
+        messages = fit_attachments(messages, endpoint, request.files, sees=sees, warn=self._warn)
+        call = Call(
+            endpoint, messages, fit_tools(request.tools, endpoint, self.route), schema, self._settings(), request.files
+        )
         if self.chooses_context_size:
             call.settings["num_ctx"] = max(ollama.context_size(call), corrections.context_size)
         return call

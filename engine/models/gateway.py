@@ -1,11 +1,14 @@
 """The way to real models: one attempt at one call, by whichever route suits it."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
+from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.journal.events import Usage
 from flowdeck.engine.models.api_keys import problem_with
+from flowdeck.engine.models.attachments import attachments_in, load_files
 from flowdeck.engine.models.base import ModelError, ModelRequest, OnText, Reply
 from flowdeck.engine.models.corrections import Corrections, correct
 from flowdeck.engine.models.direct import Direct
@@ -21,7 +24,9 @@ _REFUSALS = ("rate_limit", "overloaded", "quota", "key", "request", "context", "
 
 
 class Gateway:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], read_blob: Callable[[str], bytes] | None = None) -> None:
+        """`read_blob` gives the bytes of an attachment."""
+        self._read_blob = read_blob
         self._environment = environment
         self._direct, self._litellm = Direct(environment), ThroughLiteLLM(environment)
         self._learned: dict[Endpoint, Corrections] = {}
@@ -35,6 +40,8 @@ class Gateway:
             await self._litellm.open()
         else:
             self._direct.open(endpoint)
+        if self._read_blob and attachments_in(request.messages):
+            request = replace(request, files=await in_thread(partial(load_files, request.messages, self._read_blob)))
         corrections = self._learned.get(endpoint, Corrections())
         while True:
             exchange = Exchange(request, endpoint, route, corrections, on_text)

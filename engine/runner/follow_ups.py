@@ -63,7 +63,7 @@ def create_follow_up(
         address=node.address,
         number=number,
     )
-    options = structs.replace(before, rerun_of="", rerun_from="", follows=earlier.id, talk=talk)
+    options = structs.replace(before, rerun_of="", rerun_from="", follows=earlier.id, talk=talk, attach=[])
     return create_run(store, flow, Launch(run_input, variables, options, folder, prompts=prompts)), flow
 
 

@@ -27,6 +27,7 @@ from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.run_attachments import read_attached
 from flowdeck.engine.runner.run_environment import given_again, ready_to_store
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import load_view
@@ -71,6 +72,8 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     warnings += _single_braces(flow, report, given)
     if report.uses_input and run_input is None and not options.talk and not _gives_the_topic(flow, given):
         warnings.append("The flow reads {{input}}, and no input was given. Give one, or a default under `input`.")
+    attached, blobs = read_attached(options.attach, flow, launch.folder, environment.secrets())
+    warnings += [warning for file in attached for warning in file.warnings]
     created = ev.RunCreated(
         name=flow.title,
         plan=plan_of(flow),
@@ -90,9 +93,10 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
         check_warnings=len(report.problems),
         options=options,
         wording=prompts.version(),
+        attached=attached,
     )
     created = ready_to_store(created, flow, llms + later, environment)
-    store.create(run_id := secrets.token_hex(5), created)
+    store.create(run_id := secrets.token_hex(5), created, blobs)
     return run_id
 
 

@@ -53,7 +53,9 @@ async def _read(frame: Frame, number: int, written: str, name: str) -> AttachedF
             return AttachedFile(name, name, warnings=(f"{written} names no file in a rehearsal. Script its value.",))
         if not _is_there(path):
             remedy = f"To attach {other}, give its whole path." if _is_there(other) else "Mend the path."
-            raise DocumentError(f"{shorten(name, 200)} cannot be attached: there is no {shorten(str(path), 300)}. {remedy}")
+            raise DocumentError(
+                f"{shorten(name, 200)} cannot be attached: there is no {shorten(str(path), 300)}. {remedy}"
+            )
         return attach_file(path, name, keep)
 
     async def action() -> Outcome:

@@ -14,6 +14,7 @@ from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.steps import Shell, Step
 from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
+from flowdeck.engine.steps.attachments import files_for
 from flowdeck.engine.steps.follow_ups import run_exchange
 from flowdeck.engine.steps.handlers import handles
 from flowdeck.engine.steps.prompts import build_prompt
@@ -30,8 +31,10 @@ async def run_work(step: Step, frame: Frame) -> StepResult:
     worker = step.team or step.agent or Agent()
     if talk := frame.run.options.talk:
         return StepResult(await run_exchange(frame, worker, talk, step.output_name))
-    prompt = build_prompt(step, frame)
-    conversation = await open_member(frame, worker, prompt, output_type=step.output_json, step_name=step.output_name)
+    prompt, attached = build_prompt(step, frame), await files_for(step, frame)
+    conversation = await open_member(
+        frame, worker, prompt, output_type=step.output_json, step_name=step.output_name, attached=attached
+    )
     checked = await verified(step, frame, prompt, await conversation.answer(), conversation.go_on)
     if frame.flow.process == "hierarchical":
         await _pass_manager(frame, prompt, checked.output)

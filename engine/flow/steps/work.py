@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 from pydantic.json_schema import WithJsonSchema
 
 from flowdeck.engine.flow.agents import Agent, Team
-from flowdeck.engine.flow.base import Code, code_name, is_code
+from flowdeck.engine.flow.base import Code, PathText, code_name, is_code
 from flowdeck.engine.flow.checks import Checks
 from flowdeck.engine.flow.prompt_files import Prompted
 from flowdeck.engine.flow.steps import shapes
@@ -28,6 +28,10 @@ def _checked_schema(given: Any) -> Any:
 OutputSchema = Annotated[Any, AfterValidator(_checked_schema), WithJsonSchema({"type": "object"})]
 
 
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | os.PathLike) else given
+
+
 class Step(BaseStep, Prompted):
     """Runs an agent, a team or a function. With only an `action`, a plain assistant."""
 
@@ -40,6 +44,8 @@ class Step(BaseStep, Prompted):
     action: str = ""
     expected_output: str = ""
     context: list[str] | None = None
+    # Files to send along. An empty list also keeps out those that the run was started with.
+    attach: Annotated[list[PathText] | None, BeforeValidator(_listed)] = None
     output_json: OutputSchema | None = None
     idempotent: bool = True
     verify: Checks = []
@@ -52,6 +58,8 @@ class Step(BaseStep, Prompted):
             raise ValueError("a step runs one of an agent, a team or a function")
         if not workers and not self.action:
             raise ValueError("a step needs an agent, a team, a function or an action")
+        if self.attach and self.executor is not None:
+            raise ValueError("`attach` sends files to an agent or a team. Give a function the path")
         if self.verify and self.executor is not None:
             raise ValueError("`verify` has an agent or a team fix its work, so it does not go with a function")
         if "max_fixes" in self.model_fields_set and "verify" not in self.model_fields_set:
@@ -121,6 +129,7 @@ def _read_step(reader: Reader, written: Written) -> Step:
 def _model_step_names(step: Step, names: Names) -> None:
     names.read(step, "action")
     names.read(step, "expected_output")
+    names.read(step, "attach")
     names.member(step.team or step.agent)
     for name in step.context or ():
         names.refer(step, name)
@@ -172,13 +181,14 @@ WORKER_SHAPES = {
     "team": shapes.either(shapes.TEXT, shapes.ref("Team")),
     "function": {"type": "string", "pattern": r"\.py:\w+$"},
     "context": shapes.some(shapes.TEXT),
+    "attach": shapes.some(shapes.TEXT),
     "verify": shapes.some(shapes.ref("Check")),
     "action": shapes.PROMPT,
     "expected_output": shapes.PROMPT,
 }
 # The keys of `agent`, `team` and `action` steps.
 _MODEL_KEYS = Keys(
-    beside=("action", "expected_output", "context", "output_json", "verify", "max_fixes"),
+    beside=("action", "expected_output", "context", "attach", "output_json", "verify", "max_fixes"),
     shapes=WORKER_SHAPES,
     is_body=True,
 )

@@ -1,6 +1,7 @@
 """What an editor shows beside a key. That of a step kind's own key is in its record."""
 
 DESCRIPTIONS = {
+    "attach": "Files to send along: images, and PDF, Word, Excel or text files.",
     "budget": "The most that a run may spend: usd, tokens, calls.",
     "by": "What a route matches in place of the previous output: a placeholder, or file.py:name.",
     "cache": "false: a rerun never reuses this step.",

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 from urllib.parse import urlsplit, urlunsplit
 
@@ -30,6 +30,8 @@ class Call:
     schema: dict[str, Data] | None
     # By their names in Chat Completions. Only those that the protocol lists.
     settings: dict[str, Data]
+    # The attachments in base64, by digest.
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 class Reader(ABC):

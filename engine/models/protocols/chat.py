@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 
 from flowdeck.engine.base.data import Data, digest
-from flowdeck.engine.journal.messages import Message, Reasoning, ToolCall, ToolResult
+from flowdeck.engine.journal.messages import PDF, Attachment, Message, Reasoning, Text, ToolCall, ToolResult
+from flowdeck.engine.models.attachments import data_url, labelled, pdf_name, with_tool_images_apart
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.protocols.base import Call, state_of
 from flowdeck.engine.models.protocols.chat_stream import ChatReader
@@ -35,7 +36,8 @@ def body(call: Call) -> dict[str, Data]:
 
 def common_body(call: Call) -> dict[str, Data]:
     """Writes all but the model's name."""
-    sent = call.settings | {"messages": [_message(message, call) for message in call.messages], "stream": True}
+    messages = [_message(message, call) for message in with_tool_images_apart(call.messages)]
+    sent = call.settings | {"messages": messages, "stream": True}
     if call.tools:
         sent["tools"] = [{"type": "function", "function": tool} for tool in call.tools]
     if call.schema and call.endpoint.provider == "deepseek":
@@ -60,14 +62,22 @@ def _name(endpoint: Endpoint) -> str:
 def _message(message: Message, call: Call) -> dict[str, Data]:
     if message.role == "assistant":
         return _assistant(message, call)
-    sent = {"role": message.role, "content": _content(message)}
+    sent = {"role": message.role, "content": _content(message, call)}
     for result in message.parts_of(ToolResult):
         sent["tool_call_id"] = _call_id(result.call_id, call.endpoint)
     return sent
 
 
-def _content(message: Message) -> Data:
-    return message.text
+def _content(message: Message, call: Call) -> Data:
+    return [_part(part, call) for part in labelled(message)] if message.parts_of(Attachment) else message.text
+
+
+def _part(part: Text | Attachment, call: Call) -> dict[str, Data]:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    if part.media_type == PDF:
+        return {"type": "file", "file": {"filename": pdf_name(part), "file_data": data_url(part, call.files)}}
+    return {"type": "image_url", "image_url": {"url": data_url(part, call.files)}}
 
 
 def _assistant(message: Message, call: Call) -> dict[str, Data]:

@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct, json
 
 from flowdeck.engine.base.data import Data, as_text, digest
-from flowdeck.engine.journal.messages import Message, ToolCall, ToolResult
+from flowdeck.engine.journal.messages import PDF, Attachment, Message, Text, ToolCall, ToolResult
 from flowdeck.engine.models.assembler import Assembler, PartialCall, joined
+from flowdeck.engine.models.attachments import labelled
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
 from flowdeck.engine.models.prices import Tokens
@@ -32,7 +33,7 @@ def address(endpoint: Endpoint, environment: Mapping[str, str]) -> tuple[str, di
 
 def body(call: Call) -> dict[str, Data]:
     settings = call.settings
-    sent = {"model": call.endpoint.name, "messages": _turns(call.messages), "stream": True}
+    sent = {"model": call.endpoint.name, "messages": _turns(call), "stream": True}
     sent |= {name: value for name, value in settings.items() if name in _AS_THEY_ARE}
     if system := "\n\n".join(message.text for message in call.messages if message.role == "system").strip():
         sent["system"] = system
@@ -73,14 +74,14 @@ def _tool_choice(settings: dict[str, Data]) -> dict[str, Data]:
     return choice
 
 
-def _turns(messages: list[Message]) -> list[dict[str, Data]]:
+def _turns(call: Call) -> list[dict[str, Data]]:
     """All the results of a turn's calls must be in one message of the user's."""
     turns: list[dict[str, Data]] = []
-    for message in messages:
+    for message in call.messages:
         if message.role == "system":
             continue
         role = "assistant" if message.role == "assistant" else "user"
-        blocks = _assistant(message) if role == "assistant" else _content(message)
+        blocks = _assistant(message) if role == "assistant" else _content(message, call)
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += blocks
         elif blocks:
@@ -92,13 +93,20 @@ def _turns(messages: list[Message]) -> list[dict[str, Data]]:
     return turns
 
 
-def _content(message: Message) -> list[dict[str, Data]]:
-    # Blank text is refused, and so is a conversation with no turn of the user's.
-    has_text = bool(message.text.strip())
+def _content(message: Message, call: Call) -> list[dict[str, Data]]:
+    blocks = [_block(part, call) for part in labelled(message)]
     for result in message.parts_of(ToolResult):
-        content = {"content": message.text} if has_text else {}
+        content = {"content": blocks if message.parts_of(Attachment) else message.text} if blocks else {}
         return [{"type": "tool_result", "tool_use_id": _call_id(result.call_id), **content}]
-    return [{"type": "text", "text": message.text if has_text else "."}]
+    # Blank text is refused, and so is a conversation with no turn of the user's.
+    return blocks or [{"type": "text", "text": "."}]
+
+
+def _block(part: Text | Attachment, call: Call) -> dict[str, Data]:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    source = {"type": "base64", "media_type": part.media_type, "data": call.files[part.digest]}
+    return {"type": "document" if part.media_type == PDF else "image", "source": source}
 
 
 def _assistant(message: Message) -> list[dict[str, Data]]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct, field, json
 
 from flowdeck.engine.base.data import Data, as_text
-from flowdeck.engine.journal.messages import Message, Reasoning, ToolCall, ToolResult
+from flowdeck.engine.journal.messages import Attachment, Message, Reasoning, ToolCall, ToolResult
+from flowdeck.engine.models.attachments import tokens_of_images, with_tool_images_apart
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
 from flowdeck.engine.models.prices import Tokens
@@ -23,7 +24,8 @@ _ROOM_FOR_A_REPLY = 4096
 
 def context_size(call: Call, bytes_per_token: int = 3) -> int:
     """Gives a size that holds the request and its reply. Each new size reloads the model, so sizes double."""
-    needed = len(json.encode([_messages(call.messages), call.tools])) // bytes_per_token
+    needed = len(json.encode([_messages(call.messages, {}), call.tools])) // bytes_per_token
+    needed += tokens_of_images(call.messages)
     needed += call.settings.get("max_tokens") or _ROOM_FOR_A_REPLY
     return max(_SMALLEST_CONTEXT, 1 << (needed - 1).bit_length())
 
@@ -39,7 +41,12 @@ def body(call: Call) -> dict[str, Data]:
         options["num_predict"] = settings["max_tokens"]
     if isinstance(options.get("stop"), str):
         options["stop"] = [options["stop"]]
-    sent = {"model": call.endpoint.name, "messages": _messages(call.messages), "stream": True, "options": options}
+    sent = {
+        "model": call.endpoint.name,
+        "messages": _messages(call.messages, call.files),
+        "stream": True,
+        "options": options,
+    }
     # By default it drops what does not fit, and answers as if it had read it all.
     sent |= {"truncate": False, "shift": False}
     if effort := settings.get("reasoning_effort"):
@@ -50,12 +57,12 @@ def body(call: Call) -> dict[str, Data]:
     return sent | {"format": call.schema} if call.schema else sent
 
 
-def _messages(messages: list[Message]) -> list[dict[str, Data]]:
+def _messages(messages: list[Message], files: Mapping[str, str]) -> list[dict[str, Data]]:
     names = {call.id: call.name for message in messages for call in message.parts_of(ToolCall)}
-    return [_message(message, names) for message in messages]
+    return [_message(message, names, files) for message in with_tool_images_apart(messages)]
 
 
-def _message(message: Message, tool_names: dict[str, str]) -> dict[str, Data]:
+def _message(message: Message, tool_names: dict[str, str], files: Mapping[str, str]) -> dict[str, Data]:
     sent: dict[str, Data] = {"role": message.role, "content": message.text}
     for part in message.parts:
         if isinstance(part, Reasoning) and part.text:
@@ -63,6 +70,8 @@ def _message(message: Message, tool_names: dict[str, str]) -> dict[str, Data]:
         elif isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": arguments_object(part.arguments)}
             sent.setdefault("tool_calls", []).append({"id": part.id, "function": function})
+        elif isinstance(part, Attachment) and part.digest in files:
+            sent.setdefault("images", []).append(files[part.digest])
         elif isinstance(part, ToolResult):
             sent |= {"tool_call_id": part.call_id, "tool_name": tool_names.get(part.call_id, "")}
     return sent

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct, json
 
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.journal.messages import Message, ToolCall, ToolResult
+from flowdeck.engine.journal.messages import PDF, Attachment, Message, Text, ToolCall, ToolResult
 from flowdeck.engine.models.assembler import Assembler, PartialCall
+from flowdeck.engine.models.attachments import data_url, labelled, pdf_name
 from flowdeck.engine.models.endpoints import Endpoint
 from flowdeck.engine.models.faults import TransportError
 from flowdeck.engine.models.prices import Tokens
@@ -26,7 +27,7 @@ def address(endpoint: Endpoint, environment: Mapping[str, str]) -> tuple[str, di
 
 def body(call: Call) -> dict[str, Data]:
     settings = call.settings
-    items = [item for message in call.messages for item in _items(message)]
+    items = [item for message in call.messages for item in _items(message, call)]
     sent = {"model": call.endpoint.name, "input": items, "stream": True, "store": False}
     sent |= {name: value for name, value in settings.items() if name in _AS_THEY_ARE}
     if limit := settings.get("max_completion_tokens") or settings.get("max_tokens"):
@@ -45,17 +46,25 @@ def body(call: Call) -> dict[str, Data]:
     return sent | {"text": text} if text else sent
 
 
-def _items(message: Message) -> Iterator[dict[str, Data]]:
+def _items(message: Message, call: Call) -> Iterator[dict[str, Data]]:
     if message.role == "assistant":
         yield from _assistant(message)
     elif results := message.parts_of(ToolResult):
-        yield {"type": "function_call_output", "call_id": results[0].call_id, "output": _content(message)}
+        yield {"type": "function_call_output", "call_id": results[0].call_id, "output": _content(message, call)}
     else:
-        yield {"type": "message", "role": message.role, "content": _content(message)}
+        yield {"type": "message", "role": message.role, "content": _content(message, call)}
 
 
-def _content(message: Message) -> Data:
-    return message.text
+def _content(message: Message, call: Call) -> Data:
+    return [_input(part, call) for part in labelled(message)] if message.parts_of(Attachment) else message.text
+
+
+def _input(part: Text | Attachment, call: Call) -> dict[str, Data]:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    if part.media_type == PDF:
+        return {"type": "input_file", "filename": pdf_name(part), "file_data": data_url(part, call.files)}
+    return {"type": "input_image", "image_url": data_url(part, call.files), "detail": "auto"}
 
 
 def _assistant(message: Message) -> Iterator[dict[str, Data]]:
