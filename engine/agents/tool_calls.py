@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from flowdeck.engine.agents import file_calls
-from flowdeck.engine.agents.attachments import images_from_call
+from flowdeck.engine.agents.attachments import images_from_call, outcome_of_tool
 from flowdeck.engine.agents.call_order import PendingCall, Place
 from flowdeck.engine.agents.calls import Approval, Call, effect_of
 from flowdeck.engine.agents.confirmation import confirm_midway, confirmed, tool_of

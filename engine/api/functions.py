@@ -1,5 +1,6 @@
 """Running, answering and resuming from Python. `async_functions` has the async twin of each public function."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -11,7 +12,7 @@ from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.blocking import blocking
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.flow.runnable import Paths, Runnable
 from flowdeck.engine.journal.events import Options
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
@@ -124,6 +125,7 @@ def start(
     rehearse: bool,
     skip_tools: bool,
     strict: bool = False,
+    attach: Paths = (),
 ) -> Coroutine[Any, Any, RunResult]:
     stop_if_loading(runnable, input, variables)
     flow = with_origin(runnable)
@@ -131,8 +133,9 @@ def start(
     def launch(client: Client) -> tuple[str, AgentFlow]:
         from flowdeck.engine.api.launching import Launch, rehearsal_script
 
+        files = list(map(os.fspath, [attach] if isinstance(attach, str | os.PathLike) else attach))
         script = rehearsal_script(flow) if rehearse else None
-        options = Options(model=model or "", script=script, skip_missing_tools=skip_tools, strict=strict)
+        options = Options(model=model or "", script=script, skip_missing_tools=skip_tools, strict=strict, attach=files)
         return client.runs.launch(flow, Launch(input, variables or {}, options)), flow
 
     return request_and_host(launch)

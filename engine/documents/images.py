@@ -4,7 +4,7 @@ import io
 import warnings
 from itertools import islice
 
-from PIL import ExifTags, Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from flowdeck.engine.documents.content import Picture
 from flowdeck.engine.documents.files import DocumentError, damaged
@@ -35,7 +35,7 @@ def read_image(data: bytes, name: str) -> list[Picture]:
         raise
     except Image.DecompressionBombError:
         raise _too_large(name, "") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise damaged(name, "it is no image") from None
     except Exception as error:  # Each of Pillow's decoders has its own errors.
         raise damaged(name, error) from None

@@ -1,10 +1,14 @@
 """The methods that run a flow, a task graph, an agent or a team from Python."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from flowdeck.engine.flow.flow import AgentFlow
     from flowdeck.engine.journal.result import RunResult
+
+Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 class Runnable:
@@ -26,12 +30,13 @@ class Runnable:
         rehearse: bool = False,
         skip_missing_tools: bool = False,
         strict: bool = False,
+        attach: Paths = (),
     ) -> "RunResult":
         """Runs to the end, or until nothing can move without a person."""
         from flowdeck.engine.api import functions as api
         from flowdeck.engine.base.blocking import blocking
 
-        return blocking(api.start(self, input, variables, model, rehearse, skip_missing_tools, strict))
+        return blocking(api.start(self, input, variables, model, rehearse, skip_missing_tools, strict, attach))
 
     start = run
 
@@ -44,10 +49,11 @@ class Runnable:
         rehearse: bool = False,
         skip_missing_tools: bool = False,
         strict: bool = False,
+        attach: Paths = (),
     ) -> "RunResult":
         from flowdeck.engine.api import functions as api
 
-        return await api.start(self, input, variables, model, rehearse, skip_missing_tools, strict)
+        return await api.start(self, input, variables, model, rehearse, skip_missing_tools, strict, attach)
 
     def resume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
         """Goes on with a run of this flow. It is the only way for a flow that has no file."""

@@ -87,6 +87,7 @@ class Case(_Strict):
     name: str = ""
     input: Data = None
     variables: dict[str, Data] = {}
+    attach: Annotated[list[str], BeforeValidator(_listed)] = []
     budget: dict[Literal["usd", "tokens", "calls"], Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
     replies: dict[str, Annotated[list[Annotated[Data, AfterValidator(_checked_reply)]], BeforeValidator(_listed)]] = {}
     tools: dict[str, Annotated[list[Data], BeforeValidator(_listed)]] = {}

@@ -53,7 +53,9 @@ def run_test_file(path: Path | str) -> list[CaseResult]:
 
 async def _run_case(store: Store, flow: AgentFlow, case: Case) -> list[str]:
     try:
-        run_id = create_run(store, flow, Launch(options=Options(script=case.script(), testing=True)))
+        run_id = create_run(
+            store, flow, Launch(options=Options(script=case.script(), testing=True, attach=case.attach))
+        )
     except UsageError as error:
         return [f"the run could not start: {error}\n  In a case, values go under `input` and `variables`."]
     if case.budget:

@@ -1,5 +1,6 @@
 """The steps that do the work: `agent`, `team`, `action`, `function` and `shell`."""
 
+import os
 from dataclasses import replace
 from typing import Annotated, Any, Self
 

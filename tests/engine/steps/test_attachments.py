@@ -30,10 +30,10 @@ def test_each_protocol_carries_files_and_a_tools_images(model, model_server):
         return ["A chart", chart]
 
     write("note.txt", "Pay by Friday.")
-    model_server.script(call("draw"), "Done.")
+    model_server.script(lambda request: "Done." if request.tool_results else call("draw"))
     agent = Agent(llm={"model": model, "base_url": model_server.url}, tools=[draw])
     assert agent.run("Look", attach=["a.png", Path("note.txt")]).output == "Done."
-    first, second = model_server.requests
+    first, second = (request for request in model_server.requests if request.messages)
     assert binaries_in(first.body) == [PNG]
     assert "Pay by Friday." in str(first.body)
     assert binaries_in(second.body) == [PNG, chart]
@@ -54,8 +54,7 @@ def test_a_resume_sends_the_same_bytes_and_a_rerun_notices_a_change(model_server
 
 @pytest.mark.parametrize(("share", "seen"), [("true", [PNG]), ("false", [])])
 def test_members_get_what_the_team_was_given(share, seen, model_server):
-    model_server.script(delegate(eye="Look"), "Done.")
-    model_server.script("Red.", to="You see")
+    model_server.script(delegate(eye="Look"), "Red.", "Done.")
     run_yaml(f"""
         agents: {{eye: {{instructions: You see}}}}
         steps: [{{team: {{members: [eye], share_attachments: {share}}}, action: Go, attach: a.png}}]
