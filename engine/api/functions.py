@@ -133,7 +133,7 @@ def start(
     def launch(client: Client) -> tuple[str, AgentFlow]:
         from flowdeck.engine.api.launching import Launch, rehearsal_script
 
-        files = list(map(os.fspath, [attach] if isinstance(attach, str | os.PathLike) else attach))
+        files = [os.fspath(path) for path in ([attach] if isinstance(attach, str | os.PathLike) else attach)]
         script = rehearsal_script(flow) if rehearse else None
         options = Options(model=model or "", script=script, skip_missing_tools=skip_tools, strict=strict, attach=files)
         return client.runs.launch(flow, Launch(input, variables or {}, options)), flow
