@@ -20,6 +20,7 @@ from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
 from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Activity, EffectEnded, Usage
 from flowdeck.engine.journal.messages import Message, RecordedReply
@@ -109,7 +110,7 @@ class Turn:
 
     @asynccontextmanager
     async def _admitted(self, llm: LLM) -> AsyncIterator[None]:
-        _warn_if_reworded(self.frame, call_name(self.number), self.request.messages)
+        _warn_if_reworded(self.frame, call_name(self.number), self.request)
         async with self.frame.run.ledger.reserve():
             if not self.frame.run.script:
                 await self.frame.run.throttle.wait_turn(llm, self._show_wait)
@@ -215,18 +216,23 @@ def _repair(reply: RecordedReply) -> Message:
     return Message.of("user", prompts.REPAIR.format(problem=reply["misfit"]))
 
 
-def _warn_if_reworded(frame: Frame, name: str, messages: list[Message]) -> None:
+def _warn_if_reworded(frame: Frame, name: str, request: ModelRequest) -> None:
     """Warns when a rerun is about to pay for a call that it could have reused before an upgrade."""
     earlier = frame.run.earlier
     if earlier is None or frame.scope.fresh or not frame.cache:
         return
     if before := earlier.reworded_call(frame.address, name):
-        now, then = ("\n".join(message.text for message in sent) for sent in (messages, before))
-        if prompts.has_new_wording(now, then):
+        now, then = ("\n".join(message.text for message in sent) for sent in (request.messages, before))
+        if prompts.has_new_wording(now, then) or _redescribes_a_built_in(request, earlier.tools_at(frame.address)):
             frame.run.warn(
                 "Flowdeck's own prompt wording has changed in an upgrade since the earlier run, so this rerun pays "
                 "again for calls that it would have reused. A rerun of this run will reuse them."
             )
+
+
+def _redescribes_a_built_in(request: ModelRequest, before: list[dict[str, Data]]) -> bool:
+    built_ins = {tool["function"]["name"] for tool in before} & BUILT_IN_NAMES.keys()
+    return any(tool["function"]["name"] in built_ins and tool not in before for tool in request.tools)
 
 
 def _describe_reply(reply: Reply, llm: LLM) -> RecordedReply:

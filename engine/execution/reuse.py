@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.earlier_answers import EarlierAnswers
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import PROGRAMS, TIMED_OUT, EffectEnded, Plan, join_address
@@ -69,6 +70,11 @@ class EarlierRuns:
             if node and (call := node.latest_attempt(name)) and call.ended and call.ended.error is None:
                 return node.messages_of(call) if view.created.wording != prompts.version() else None
         return None
+
+    def tools_at(self, address: str) -> list[dict[str, Data]]:
+        """Gives the tools that the model was offered here in the nearest earlier run."""
+        requests = (tried.model_request for node in self._at(address) for tried in node.attempts)
+        return next((request.get("tools") or [] for request in requests if request), [])
 
     def use(self, ended: EffectEnded) -> str:
         """Spends it, and says which run and effect it is."""

@@ -14,6 +14,7 @@ DESCRIPTIONS = {
     "decide": "The agent that picks the branch.",
     "expected_output": "Told to the agent after the action.",
     "capture": "Gives exit_code, stdout and stderr as the output. No exit code then fails the step.",
+    "allow": "The commands that need no confirmation, such as `git diff *`.",
     "concurrent": "Whether its calls may run at the same time as their neighbours in a turn.",
     "file": "A text file that holds the prompt. Its text is kept with the run.",
     "idempotent": "Whether it is safe to run again after a crash.",
