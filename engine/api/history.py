@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.chains import as_conversations
@@ -95,6 +95,14 @@ class History:
         from flowdeck.engine.runner.export import as_journal
 
         return as_journal(self._store, self.view(run_id))
+
+    def export_table(self, run_id: str, form: Literal["csv", "xlsx"], *, step: str = "") -> tuple[bytes, str | None]:
+        """Returns a file with a row for each item of a loop, and a warning if it cannot hold all of a cell."""
+        from flowdeck.engine.documents.table_files import csv_bytes, workbook_bytes
+        from flowdeck.engine.runner.item_table import item_table
+
+        sheet = item_table(self.view(run_id), step)
+        return (csv_bytes(sheet), None) if form == "csv" else (workbook_bytes(sheet), sheet.workbook_warning())
 
     def export_test(self, run_id: str) -> str:
         from flowdeck.engine.testing.recording import as_test

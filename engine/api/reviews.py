@@ -1,6 +1,6 @@
 """`client.reviews`: the pauses that wait for a person, and their answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import UNSET, UnsetType
@@ -62,10 +62,47 @@ class Reviews:
 
         self._record(review, approval(review.pause, edit, values, always=always))
 
-    def reject(self, review: PendingReview, *, note: str = "") -> None:
+    def reject(self, review: PendingReview, *, note: str = "", drop: bool = False) -> None:
+        """Says no. `drop` leaves the loop's item out or, outside a loop, skips the step."""
         from flowdeck.engine.runner.answers import rejection
 
-        self._record(review, rejection(review.pause, note))
+        self._record(review, rejection(review.pause, note, drop=drop))
+
+    def outputs_of(self, run_id: str, step: str = "") -> list[PendingReview]:
+        """Lists a run's open reviews of an output, and never a confirmation. `step` may be one that holds them."""
+        return [
+            review
+            for review in self.pending(brief=True)
+            if review.run_id == run_id and review.pause.kind == "review"
+            if not step or step == review.pause.step or f"/{step}/" in f"/{review.pause.address}/"
+        ]
+
+    def approve_all(self, reviews: Sequence[PendingReview]) -> list[PendingReview]:
+        """Approves them as they are, in one commit. Returns those that were still open."""
+        from flowdeck.engine.runner.answers import approval
+
+        return self._record_all(reviews, [approval(review.pause) for review in reviews])
+
+    def reject_all(
+        self, reviews: Sequence[PendingReview], *, note: str = "", drop: bool = False
+    ) -> list[PendingReview]:
+        """Rejects them in one commit. Returns those that were still open."""
+        from flowdeck.engine.runner.answers import rejection
+
+        return self._record_all(reviews, [rejection(review.pause, note, drop=drop) for review in reviews])
+
+    def _record_all(self, reviews: Sequence[PendingReview], answers: list[Answered]) -> list[PendingReview]:
+        from flowdeck.engine.runner.answers import record_answers
+
+        for answer in answers:
+            answer.by = self._client.by
+        taken = record_answers(
+            self._store, [(*review, answer) for review, answer in zip(reviews, answers, strict=True)]
+        )
+        answered = [review for review in reviews if review.pause.id in taken]
+        for run_id in dict(answered):
+            self._client.on_work(run_id)
+        return answered
 
     def _record(self, review: PendingReview, answer: Answered) -> None:
         from flowdeck.engine.runner.answers import record_answer

@@ -16,6 +16,7 @@ from flowdeck.engine.execution.scope import Guard, Scope
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered
+from flowdeck.engine.journal.items import item_around
 from flowdeck.engine.journal.payloads import (
     OnReject,
 )
@@ -25,12 +26,21 @@ def approved(answer: Answered) -> bool:
     return answer.action == "approve"
 
 
+def settles(answer: Answered) -> bool:
+    """Says whether the answer decides about the output, so that a rerun need not ask again."""
+    return approved(answer) or answer.drop
+
+
 async def applies(frame: Frame, gate: Gate, name: str) -> bool:
     return gate.when is None or await decide(frame, gate.when, notes.gate_topic(name), is_gate=True)
 
 
 def require_approval(frame: Frame, question: Question, answer: Answered) -> None:
     """Returns only if the work may go on. Anything else skips it or cancels the run."""
+    if answer.drop:
+        item = item_around(frame.node)
+        reason = f"dropped by {answer.by}" + (f": {answer.note}" if answer.note else "")
+        raise Rejected(item.address if item else frame.address, reason)
     if answer.action == "timeout":
         assert question.gate
         outcome, reason = str(question.gate.on_timeout), f"nobody answered within {question.gate.timeout:g} s"
@@ -98,8 +108,8 @@ async def review(
             gate=gate,
         )
         sends_back = question.on_reject == "retry"
-        answer = await ask(frame, question, (lambda _: True) if sends_back else approved)
-        if not (redo and sends_back and answer.action == "reject"):
+        answer = await ask(frame, question, (lambda _: True) if sends_back else settles)
+        if not (redo and sends_back and answer.action == "reject") or answer.drop:
             require_approval(frame, question, answer)
             if answer.edit is UNSET:
                 return result

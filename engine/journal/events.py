@@ -447,6 +447,8 @@ class Answered(_Command, kw_only=True):
     always: bool = False
     # The runner gave this answer, since the answer to that review has `always`.
     allowed_in: str = ""
+    # A rejection that leaves the item out, whatever the pause's `on_reject` says.
+    drop: bool = False
 
 
 class ResumeAsked(_Command, kw_only=True):

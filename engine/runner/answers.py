@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -66,22 +66,43 @@ def approval(
     return Answered(id=pause.id, action="approve", edit=edit, values=values, note=to_data(note), always=always)
 
 
-def rejection(pause: PauseOpened, note: str = "") -> Answered:
-    return Answered(id=pause.id, action="reject", note=to_data(note))
+def rejection(pause: PauseOpened, note: str = "", *, drop: bool = False) -> Answered:
+    if drop and pause.kind != "review":
+        raise UsageError(f"Only an output under review can be dropped, and {pause.id} is of kind {pause.kind!r}.")
+    return Answered(id=pause.id, action="reject", note=to_data(note), drop=drop)
 
 
 def record_answer(store: Store, run_id: str, pause: PauseOpened, answer: Answered) -> None:
     """The first answer wins; any other raises UsageError."""
-    if pause.deadline is not None and time.time() > pause.deadline:
+    if _has_timed_out(pause):
         raise UsageError(
             f"The review {pause.id} has timed out. `flowdeck resume {run_id}` shows what came of it.",
             code="review_closed",
         )
-    edit = None if answer.edit is UNSET else answer.edit
-    note, values, edit = without_keys(store, run_id, (answer.note, answer.values, edit))
-    answer = replace(answer, note=note, values=values, edit=UNSET if answer.edit is UNSET else edit)
-    if not store.send(run_id, answer):
+    if not record_answers(store, [(run_id, pause, answer)]):
         raise _closed(store, run_id, pause)
+
+
+def record_answers(store: Store, answers: Sequence[tuple[str, PauseOpened, Answered]]) -> set[str]:
+    """Records them in one commit. Returns the ids of the pauses that were still open, and so took theirs."""
+    in_time = [(run_id, answer) for run_id, pause, answer in answers if not _has_timed_out(pause)]
+    by_run: dict[str, list[Answered]] = {}
+    for run_id, answer in in_time:
+        by_run.setdefault(run_id, []).append(answer)
+    stored = [(run_id, answer) for run_id, given in by_run.items() for answer in _as_stored(store, run_id, given)]
+    return {answer.id for (_, answer), is_sent in zip(stored, store.send_all(stored), strict=True) if is_sent}
+
+
+def _has_timed_out(pause: PauseOpened) -> bool:
+    return pause.deadline is not None and time.time() > pause.deadline
+
+
+def _as_stored(store: Store, run_id: str, answers: list[Answered]) -> list[Answered]:
+    typed = [(answer.note, answer.values, None if answer.edit is UNSET else answer.edit) for answer in answers]
+    return [
+        replace(answer, note=note, values=values, edit=UNSET if answer.edit is UNSET else edit)
+        for answer, (note, values, edit) in zip(answers, without_keys(store, run_id, typed), strict=True)
+    ]
 
 
 def without_keys(store: Store, run_id: str, typed: T) -> T:

@@ -119,7 +119,8 @@ def _describe_pause(pause: Pause) -> Iterator[str]:
         yield f"**Timed out** at {_moment(answer.at)}, which here means {opened.on_timeout}."
     else:
         carried = f", carried over from run {answer.carried_from}" if answer.carried_from else ""
-        yield f"**{_VERBS[answer.action]}** by {_inline(answer.by)} at {_moment(answer.at)}{carried}."
+        verb = "Dropped" if answer.drop else _VERBS[answer.action]
+        yield f"**{verb}** by {_inline(answer.by)} at {_moment(answer.at)}{carried}."
         if answer.always and not answer.carried_from:
             yield f"**Always:** this allowed {_inline(str(opened.permission))} for the rest of the run."
         if answer.allowed_in:

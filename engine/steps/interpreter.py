@@ -144,7 +144,8 @@ async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
             by_model=calls_a_model(step),
         )
     if step.output_file:
-        await write_output(frame, step.output_file, frame.scope.previous if result.output is UNSET else result.output)
+        output = frame.scope.previous if result.output is UNSET else result.output
+        await write_output(frame, step, frame.node, output, result.variables)
     return result
 
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data, as_text, shorten, to_data
+from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
@@ -67,7 +68,16 @@ async def run_item(step: Loop, frame: Frame, index: int, item: Data, scope: Scop
     scope.local = {CURRENT_ITEM: value, step.var_name: value, "loop_index": index}
     inner = frame.at(item_name(index), scope=scope)
     inner.strand = strand
-    await run_group(step.steps, inner, "item", detail=shown)
+    before = scope.previous, scope.previous_names
+    try:
+        await run_group(step.steps, inner, "item", detail=shown)
+    except Rejected as dropping:
+        if dropping.address != inner.address:
+            raise
+        frame.run.warn(f"{inner.address}: {dropping}. `rerun --from` asks again", inner.address, topic="rejected")
+        # Nothing of a dropped item reaches the steps that follow.
+        scope.previous, scope.previous_names = before
+        scope.written, scope.has_output = {}, False
     # An item's `approve` step speaks for that item alone.
     scope.guards = frame.scope.guards
     return scope.has_output

@@ -2,18 +2,22 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 from flowdeck.engine.base.atomic_files import write_atomically
-from flowdeck.engine.base.data import Data, block_text, digest, shorten
+from flowdeck.engine.base.data import Data, as_text, digest, shorten
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.wording import count, reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
-from flowdeck.engine.flow.steps import Loop
+from flowdeck.engine.flow.steps import BaseStep, Loop
+from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
 from flowdeck.engine.steps.common_keys import steps_in
+from flowdeck.engine.steps.output_formats import TABLES, Content, content_of, content_of_loop
 
 
 def _escapes_folder(frame: Frame, written: str, name: Path) -> bool:
@@ -42,34 +46,61 @@ def _doubt_about(frame: Frame, written: str, output: Data) -> str | None:
     return None
 
 
-async def write_output(frame: Frame, written: str, output: Data) -> None:
+def _joined(outputs: list[Data]) -> str:
+    return "\n".join(as_text(output) for output in outputs if output is not None)
+
+
+def _content(
+    frame: Frame, step: BaseStep, node: Node, suffix: str, output: Data, variables: Mapping[str, Data]
+) -> Content:
+    outputs = variables.get("loop_outputs")
+    # An edit at the loop's own review takes the place of its list.
+    if isinstance(step, Loop) and isinstance(outputs, list) and output == _joined(outputs):
+        return content_of_loop(suffix, output, outputs, node)
+    # A later step may write a loop's list, in which a null must not become an empty row.
+    if suffix in TABLES and isinstance(output, list) and None in output:
+        for above in frame.node.lineage():
+            for loop in reversed([node for node in above.walk() if node.kind == "loop"]):
+                if loop.ended and loop.ended.variables.get("loop_outputs") == output:
+                    return content_of_loop(suffix, "", output, loop)
+    return content_of(suffix, output)
+
+
+async def write_output(frame: Frame, step: BaseStep, node: Node, output: Data, variables: Mapping[str, Data]) -> None:
+    """Writes the `output_file` of the step that ran at `node`, and that left this output and these variables."""
+    written = step.output_file
     name = Path(frame.fill(written))
     if _escapes_folder(frame, written, name):
         raise frame.fail(f"a value would lead output_file out of its folder: {name}")
     if doubt := _doubt_about(frame, written, output):
         frame.warn(doubt)
-    text = output if isinstance(output, str) else block_text(output) + "\n"
+    try:
+        content = _content(frame, step, node, name.suffix.lower(), output, variables)
+    except UsageError as error:
+        raise frame.fail(f"output_file {name} cannot be written: {error}") from None
+    if content.warning:
+        frame.warn(content.warning)
 
     # A rehearsal writes into a folder of its own, whatever the path says.
     confined = Path(*(part for part in name.parts if part not in ("..", "~", name.anchor)))
 
     async def write() -> Outcome:
-        return _write(frame.run.folder, name, text, expand=written.startswith("~"))
+        return _write(frame.run.folder, name, content.data, expand=written.startswith("~"))
 
     async def rehearse(_: Script) -> Outcome:
-        return _write(frame.run.output_folder, confined, text, expand=False)
+        return _write(frame.run.output_folder, confined, content.data, expand=False)
 
-    fingerprint = digest([str(confined if frame.run.script else name), text])
+    fingerprint = digest([str(confined if frame.run.script else name), content.text])
     target = frame.run.folder / (os.path.expanduser(name) if written.startswith("~") else name)  # noqa: PTH111
-    files = FileUse(writes=target, content=text.encode(errors="replace"))
+    files = FileUse(writes=target, content=content.data)
     effect = Effect("output_file", "write", fingerprint, rehearse, reusable=not frame.run.script, files=files)
     await perform(frame, effect, write)
 
 
-def _write(folder: Path, name: Path, text: str, *, expand: bool) -> Outcome:
+def _write(folder: Path, name: Path, data: bytes, *, expand: bool) -> Outcome:
     try:
         path = folder / (name.expanduser() if expand else name)
-        write_atomically(path, text.encode())
+        write_atomically(path, data)
     except (OSError, ValueError, RuntimeError) as error:
         return Outcome(error=f"output_file {name} cannot be written: {reason_of(error)}")
     return Outcome(str(path))

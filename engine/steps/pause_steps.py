@@ -45,8 +45,9 @@ async def run_review(step: Review, frame: Frame) -> StepResult:
     if result.output is not UNSET:
         frame.scope.previous = result.output
         names += [name for name in subject.output_variables if name not in names] if subject else []
-    if subject and subject.output_file:
-        await write_output(frame, subject.output_file, frame.scope.previous)
+    if subject and start and subject.output_file:
+        node = start.node if result.output is UNSET else frame.node
+        await write_output(frame, subject, node, frame.scope.previous, {**frame.scope, **result.variables})
     if result.output is UNSET and frame.scope.parent is not (start.scope if start else frame.scope):
         return result
     frame.scope.previous_names = names

@@ -84,8 +84,8 @@ async def _review_round(step: Repeat, frame: Frame, earlier: object, *, is_last:
         gate=gate,
     )
     again = question.on_reject == "again"
-    answer = await ask(frame, question, (lambda _: True) if again else approvals.approved)
-    if not (again and answer.action == "reject"):
+    answer = await ask(frame, question, (lambda _: True) if again else approvals.settles)
+    if not (again and answer.action == "reject") or answer.drop:
         # Skipping drops the whole repeat, not one round of it.
         approvals.require_approval(replace(frame, address=frame.address.rpartition("/")[0]), question, answer)
     return answer

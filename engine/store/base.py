@@ -54,8 +54,13 @@ class Store(ABC):
 
         It refuses a run that this version cannot read, since it cannot tell what the command would do there.
         """
-        self.require_readable(run_id)
-        return self._send(run_id, command)
+        return self.send_all([(run_id, command)])[0]
+
+    def send_all(self, commands: Sequence[tuple[str, Command]]) -> list[bool]:
+        """Does what `send` does for each run's id and command, in one commit."""
+        for run_id in dict(commands):
+            self.require_readable(run_id)
+        return self._send(commands) if commands else []
 
     def require_readable(self, run_id: str) -> None:
         """Raises UnreadableRunError if the run has a newer version's event, or a damaged one."""
@@ -177,7 +182,7 @@ class Store(ABC):
         return None
 
     @abstractmethod
-    def _send(self, run_id: str, command: Command) -> bool: ...
+    def _send(self, commands: Sequence[tuple[str, Command]]) -> list[bool]: ...
 
     @abstractmethod
     def _put(self, run_id: str, packer: Packer) -> None: ...

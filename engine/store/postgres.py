@@ -107,17 +107,31 @@ class PostgresStore(Store):
                     ORDER BY position {order} LIMIT 1"""
         return next(iter(self.session.rows(query, self.number(run_id))), None)
 
-    def _send(self, run_id: str, command: ev.Command) -> bool:
-        command.by = command.by or self.session.value("SELECT session_user::text")
-        number, data, packer = self.number(run_id), ev.encode_event(command), Packer()
-        run_format = "SELECT format FROM flowdeck.runs WHERE number = %s"
-        data = packer.pack(data, whole=len(data) < LARGE or self.session.value(run_format, number) == 1)
+    def _send(self, commands: Sequence[tuple[str, ev.Command]]) -> list[bool]:
+        user = "" if all(command.by for _, command in commands) else self.session.value("SELECT session_user::text")
+        for _, command in commands:
+            command.by = command.by or user
+        numbers = [self.number(run_id) for run_id, _ in commands]
+        packed = [self._pack_command(run_id, command) for run_id, command in commands]
+        pauses = [command.id if isinstance(command, ev.Answered) else None for _, command in commands]
+        # Runs are locked in one order, so that two senders cannot wait for each other.
+        query = """SELECT place, flowdeck.send(run, command, data, pause)
+                   FROM unnest(%s::integer[], %s::uuid[], %s::bytea[], %s::text[])
+                   WITH ORDINALITY AS given (run, command, data, pause, place) ORDER BY run, place"""
+        rows = sorted(self.session.rows(query, numbers, [uuid.uuid4() for _ in commands], packed, pauses))
+        for (run_id, _), (_, sent) in zip(commands, rows, strict=True):
+            if sent is None:
+                raise RunGoneError(run_id)
+        return [sent for _, sent in rows]
+
+    def _pack_command(self, run_id: str, command: ev.Command) -> bytes:
+        data = ev.encode_event(command)
+        if len(data) < LARGE:
+            return data
+        packer, run_format = Packer(), "SELECT format FROM flowdeck.runs WHERE number = %s"
+        data = packer.pack(data, whole=self.session.value(run_format, self.number(run_id)) == 1)
         self._put(run_id, packer)
-        pause_id = command.id if isinstance(command, ev.Answered) else None
-        sent = self.session.value("SELECT flowdeck.send(%s, %s, %s, %s)", number, uuid.uuid4(), data, pause_id)
-        if sent is None:
-            raise RunGoneError(run_id)
-        return bool(sent)
+        return data
 
     def _put(self, run_id: str, packer: Packer) -> None:
         if not save_blobs(self.session, self.number(run_id), packer):

@@ -161,19 +161,22 @@ class SqliteStore(Store):
         elif type(event) is ev.RunnerStarted:
             run("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
 
-    def _send(self, run_id: str, command: ev.Command) -> bool:
-        command.by = command.by or current_user()
+    def _send(self, commands: Sequence[tuple[str, ev.Command]]) -> list[bool]:
         with self._db.transaction(sync=True):
-            number, run_format = self._number(run_id), self._format(run_id)
-            if isinstance(command, ev.Answered):
-                claim = "UPDATE pauses SET state = 'answered' WHERE id = ? AND state = 'open'"
-                if not self._db.execute(claim, (command.id,)).rowcount:
-                    return False
-            packer = Packer()
-            data = packer.pack(ev.encode_event(command), whole=run_format == 1)
-            self.save_blobs(number, packer)
-            self._db.execute("INSERT INTO events (run, data, is_command) VALUES (?, ?, 1)", (number, data))
-            self._db.execute("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
+            return [self._add_command(run_id, command) for run_id, command in commands]
+
+    def _add_command(self, run_id: str, command: ev.Command) -> bool:
+        command.by = command.by or current_user()
+        number, run_format = self._number(run_id), self._format(run_id)
+        if isinstance(command, ev.Answered):
+            claim = "UPDATE pauses SET state = 'answered' WHERE id = ? AND state = 'open'"
+            if not self._db.execute(claim, (command.id,)).rowcount:
+                return False
+        packer = Packer()
+        data = packer.pack(ev.encode_event(command), whole=run_format == 1)
+        self.save_blobs(number, packer)
+        self._db.execute("INSERT INTO events (run, data, is_command) VALUES (?, ?, 1)", (number, data))
+        self._db.execute("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
         return True
 
     def _put(self, run_id: str, packer: Packer) -> None:

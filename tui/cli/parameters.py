@@ -79,8 +79,9 @@ _FLOW_HELP = "A YAML or Python file, a team file, or the name of a bundled flow.
 Flow = Annotated[str, Argument(metavar="FLOW", help=_FLOW_HELP, autocompletion=_complete_flow)]
 Flows = Annotated[list[str], Argument(metavar="FLOW", help=_FLOW_HELP, autocompletion=_complete_flow)]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.", autocompletion=_complete_run)]
-ReviewId = Annotated[
-    str, Argument(metavar="REVIEW", help="A review's id, or the start of it.", autocompletion=_complete_review)
+ReviewIds = Annotated[
+    list[str] | None,
+    Argument(metavar="REVIEW...", help="Each review's id, or the start of it.", autocompletion=_complete_review),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON on stdout.")]
 Headless = Annotated[bool, Option("--headless", help="Print plain progress, even on a terminal.")]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from flowdeck.engine.base.data import Data
-from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.tui.shared.exact import exact
 from flowdeck.tui.shared.text import printable
 
@@ -73,6 +73,14 @@ def write_report(text: str) -> None:
 def write_data(text: str) -> None:
     """A pipe or a file gets every character; a terminal gets none that could command it."""
     _write_result(text if text.endswith("\n") else text + "\n")
+
+
+def write_bytes(data: bytes) -> None:
+    """For a file that is no text. Raises UsageError rather than send it to a terminal."""
+    if os.isatty(_results):
+        raise UsageError("This is no text, so it cannot be shown here. Add --output FILE.")
+    with open(_results, "wb", closefd=False) as results:
+        results.write(data)
 
 
 def write_diff(diff: str) -> None:

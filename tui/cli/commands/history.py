@@ -1,5 +1,6 @@
 """Looking at stored runs, taking them out, and clearing them away."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -8,7 +9,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, RunId, open_client
-from flowdeck.tui.cli.streams import say, write_data, write_json, write_json_list, write_report
+from flowdeck.tui.cli.streams import say, write_json, write_json_list, write_report
 
 _RUNS_LISTED = 30
 _DAY_SECONDS = 86_400
@@ -75,26 +76,30 @@ def show(
 def export(
     run: RunId,
     form: Annotated[
-        Literal["md", "test", "json"],
-        Option("--format", help="A report with its approvals, a case for `flowdeck test`, or the whole journal."),
-    ] = "md",
+        Literal["md", "test", "json", "csv", "xlsx"] | None,
+        Option(
+            "--format",
+            help="A report with its approvals (the default), a case for `flowdeck test`, the whole journal, "
+            "or a table of a loop's items.",
+        ),
+    ] = None,
+    step: Annotated[str, Option("--step", metavar="LOOP", help="For a table: which loop, if there are several.")] = "",
+    output: Annotated[
+        Path | None, Option("--output", metavar="FILE", help="Write to this file. Its suffix may name the format.")
+    ] = None,
 ) -> int:
-    """Print a run as a report, a test or JSON.
+    """Print a run as a report, a test, JSON or a table.
 
     \b
     Examples:
       flowdeck export 7f3a > report.md
       flowdeck export 7f3a --format test >> notes.test.yaml
+      flowdeck export 7f3a --format xlsx --output tickets.xlsx
     """
+    from flowdeck.tui.cli.exporting import export_run
 
     with open_client() as client:
-        run_id = client.history.find(run)
-        if form == "json":
-            write_json(client.history.export_journal(run_id))
-        elif form == "md":
-            write_report(client.history.export_report(run_id))
-        else:
-            write_data(client.history.export_test(run_id))
+        export_run(client.history, client.history.find(run), form, step, output)
     return exit_codes.OK
 
 
