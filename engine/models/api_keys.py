@@ -36,7 +36,10 @@ def required_keys(llms: Iterable[LLM], environment: Mapping[str, str]) -> list[s
         elif endpoint.key:
             names.add(endpoint.key_name)
     if problems:
-        advice = "Name another model with --model or FLOWDECK_MODEL, or try the flow without one: --rehearse."
+        advice = (
+            "Name another model with --model or FLOWDECK_MODEL (`flowdeck models` lists them), "
+            "or try the flow without one: --rehearse."
+        )
         raise MissingKeyError("\n".join(dict.fromkeys(problems)), remedy=advice)
     return sorted(names)
 

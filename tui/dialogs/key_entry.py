@@ -32,7 +32,7 @@ class KeyEntry(Vertical):
         super().__init__()
         titles = {variable: provider for provider, variable in KEY_VARIABLES.items()}
         self._variables = list(dict.fromkeys((*wanted, *titles)))
-        self.box = Input(placeholder="Paste a key here, then press enter", password=True, compact=True, id="key")
+        self.box = Input(placeholder="Paste a key here, then press enter", password=True, id="key")
         self.box.cursor_blink = False
         self._whose = Choices([titles.get(variable, variable) for variable in self._variables], [0], id="whose")
         self._notice = Notice()
