@@ -7,7 +7,7 @@ from flowdeck.engine.journal.view import RunView
 
 if TYPE_CHECKING:
     from flowdeck.engine.api.client import Client
-    from flowdeck.engine.runner.changes import ChangedFile, RunChanges
+    from flowdeck.engine.runner.changes import ChangedFile as ChangedFile, RunChanges
 
 NOT_SEEN = "Only the file tools' changes are seen, not what commands, functions, MCP servers or `output_file` changed."
 

@@ -40,6 +40,8 @@ LIGHT = Theme(
 
 _HUES = ("primary", "secondary", "accent", "success", "warning", "error")
 _CHANGES = {"added": "success", "removed": "error"}
+_DARK_TINTS = {"added line": 22, "added word": 28, "removed line": 52, "removed word": 124}
+_LIGHT_TINTS = {"added line": 194, "added word": 120, "removed line": 224, "removed word": 217}
 STATE_TONES = {
     "pending": "muted",
     "running": "primary",
@@ -66,11 +68,11 @@ Palette = dict[str, Style]
 
 def palette_of(app: App[Any]) -> Palette:
     names = (*_HUES, "foreground", "background")
-    return _palette(tuple((name, app.theme_variables[name]) for name in names))
+    return _palette(tuple((name, app.theme_variables[name]) for name in names), app.console.color_system == "256")
 
 
 @lru_cache(maxsize=4)
-def _palette(variables: tuple[tuple[str, str], ...]) -> Palette:
+def _palette(variables: tuple[tuple[str, str], ...], has_256_colors: bool) -> Palette:
     colors = {name: Color.parse(value) for name, value in variables}
     ground, ink = colors["background"], colors["foreground"]
     tones = {"": Style(), "strong": Style(bold=True)} | {hue: Style(color=colors[hue].rich_color) for hue in _HUES}
@@ -85,6 +87,10 @@ def _palette(variables: tuple[tuple[str, str], ...]) -> Palette:
         for change, hue in _CHANGES.items():
             tones[f"{change} line"] = Style(bgcolor=ground.blend(colors[hue], 0.12).rich_color)
             tones[f"{change} word"] = Style(bgcolor=ground.blend(colors[hue], 0.33).rich_color, color=ink.rich_color)
+        if has_256_colors:
+            # The nearest of those to a faint tint is a grey.
+            tints = _DARK_TINTS if ground.brightness < 0.5 else _LIGHT_TINTS
+            tones |= {tone: tones[tone] + Style(bgcolor=f"color({number})") for tone, number in tints.items()}
     else:
         # The terminal's own colours are not known, so they cannot be mixed.
         dim, bold = Style(dim=True), Style(bold=True)

@@ -38,6 +38,7 @@ def test_a_failed_command_goes_back_into_the_same_conversation(model_server):
     assert "out.txt holds bad" in finding["content"]
     assert states(result, "coder") == [("~verify-1", "failed"), ("~verify-2", "done")]
     assert "out.txt holds bad" in view_of(result).nodes["coder/~verify-1"].failure.reason
+    assert "+ok" in result.variables["coder_changes"]
 
 
 @pytest.mark.parametrize("max_fixes", [0, 2])
@@ -92,7 +93,7 @@ def test_a_judge_sees_the_work_and_its_reason_goes_back(model_server):
     result = run_yaml(CODER.partition("    verify")[0] + "    verify: {judge: 'Fit for {{input}}', llm: gpt-4o}", "tea")
 
     judged = model_server.requests[2]
-    assert all(text in judged.prompt for text in ("Fit for tea", "Write ok", "first"))
+    assert all(text in judged.prompt for text in ("Fit for tea", "Write ok", "first", "+x = 1"))
     assert judged.body["model"] == "gpt-4o"
     assert "x is wrong" in model_server.sent_to("Code")[-1].prompt
     assert result.output == "second"

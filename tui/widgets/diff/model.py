@@ -11,6 +11,7 @@ Span: TypeAlias = tuple[int, int]
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _HEADER = ("diff --git ", "index ", "--- ", "+++ ", "new file mode ", "deleted file mode ")
+_NAME = re.compile(r"\w+")
 _WORD = re.compile(r"\w+|\s+|.")
 # Comparing is quadratic, so larger blocks are paired by position, and longer lines get no marks.
 _MOST_PAIRS_COMPARED = 400
@@ -109,14 +110,20 @@ def _paired(block: list[Line]) -> Iterator[Row]:
 def _alike(removed: list[Line], added: list[Line]) -> Iterator[tuple[int, int]]:
     if len(removed) == len(added) or len(removed) * len(added) > _MOST_PAIRS_COMPARED:
         return
-    words = [set(line.text.split()) for line in added]
+    words = [set(_NAME.findall(line.text)) for line in added]
     start = 0
     for index, line in enumerate(removed):
-        own = set(line.text.split())
-        likeness = [len(own & other) / (len(own | other) or 1) for other in words[start:]]
+        own = set(_NAME.findall(line.text))
+        likeness = [_likeness(own, other) for other in words[start:]] if own else []
         if likeness and max(likeness) >= _LEAST_LIKENESS:
             start += likeness.index(max(likeness)) + 1
             yield index, start - 1
+
+
+def _likeness(old: set[str], new: set[str]) -> float:
+    """Also counts how much of the old line is kept, so that a line is still known once much is added to it."""
+    shared = len(old & new)
+    return (shared / len(old) + shared / len(old | new)) / 2
 
 
 def changed_words(line: Line) -> list[Span]:
