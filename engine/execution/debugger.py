@@ -34,7 +34,7 @@ async def hold_before_call(frame: Frame, kind: Literal["model call", "tool call"
     run.take_commands()
     if not view.paused and node.address not in view.held:
         return
-    owner = node.parent if node.kind == "decision" and node.parent else node
+    owner = next(above for above in node.lineage() if above.kind not in ("decision", "check"))
     if owner.address in view.stepped_into and not node.attempts and node.address not in view.held:
         return
     await _wait_while_paused(frame, kind)

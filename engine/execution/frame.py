@@ -80,7 +80,7 @@ class Frame:
         """Starts the node, unless this is a replay of its start. `kind` is for a node that is not in the plan."""
         node = self.run.view.nodes.get(self.address)
         if node is None or node.state in ("pending", "cancelled", "limit"):
-            plan = None if kind in ("", "delegation", "tool", "decision") else self.plan.key
+            plan = None if kind in ("", "delegation", "tool", "decision", "check") else self.plan.key
             edits = self.scope.edits_seen
             # A task's later visit is a node of the task's own kind.
             stored = self.plan.kind if kind == "visit" else kind

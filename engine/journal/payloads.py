@@ -10,7 +10,7 @@ NodeState: TypeAlias = Literal["pending", "running"] | EndState
 ShownState: TypeAlias = NodeState | Literal["waiting", "paused", "interrupted", "untaken"]
 
 # The kinds of node that the plan does not hold. A step's kind is the name of its `StepKind`.
-PartKind: TypeAlias = Literal["item", "round", "attempt", "delegation", "tool", "decision"]
+PartKind: TypeAlias = Literal["item", "round", "attempt", "delegation", "tool", "decision", "check"]
 
 # "retry" sends the work back, "again" asks for another round, and "refuse" tells the model no.
 OnReject: TypeAlias = Literal["retry", "again", "skip", "skip_rest", "refuse", "cancel", "abort"]

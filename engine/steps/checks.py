@@ -18,6 +18,7 @@ from flowdeck.engine.execution.scripted import Script, ScriptedError, read_resul
 from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.base import code_name, condition_text, is_code
 from flowdeck.engine.flow.checks import Check
+from flowdeck.engine.flow.plan import agents_of
 from flowdeck.engine.flow.steps import Step
 from flowdeck.engine.journal import notes
 from flowdeck.engine.language import prompts
@@ -119,14 +120,18 @@ def _both_ends(text: str, most: int = _MOST_OUTPUT) -> str:
 async def _judge(check: Check, frame: Frame, work: Work) -> Finding | None:
     rule = frame.fill(check.judge)
     request = prompts.JUDGE_WORK.format(rule=rule, task=work.task, result=as_text(work.answer))
-    if work.changes:
-        request += prompts.JUDGE_CHANGES.format(diff=_both_ends(work.changes, _MOST_DIFF))
+    if work.changes or _may_change_files(work.step):
+        request += prompts.JUDGE_CHANGES.format(diff=_both_ends(work.changes, _MOST_DIFF) or "(none)")
     judge = Agent.model_construct(id=check.title, name="judge", instructions=prompts.JUDGE, llm=check.llm)
     verdict = await converse(frame, judge, Assignment(request, VERDICT, (judge.id, "judge")))
     if verdict["approved"]:
         return None
     reason = verdict["reason"]
     return Finding(f"judge: {shorten(reason, 200)}", prompts.JUDGE_REFUSED.format(rule=rule, reason=reason))
+
+
+def _may_change_files(step: Step) -> bool:
+    return any(use.name in ("edit_file", "write_file") for agent, _ in agents_of(step) for use in agent.tools)
 
 
 async def _condition(check: Check, frame: Frame, work: Work) -> Finding | None:

@@ -27,7 +27,7 @@ async def verified(step: Step, frame: Frame, task: str, answer: Data, go_on: GoO
     fixes = 0
     for number in count(1):
         attempt = frame.at(f"~verify-{number}")
-        began = attempt.begin("decision").started_at
+        began = attempt.begin("check").started_at
         work = Work(frame, step, task, answer, diff_of_step(frame, until=began or 0))
         finding = await _attempt(step, attempt, work)
         if finding is None:
@@ -52,7 +52,7 @@ async def _attempt(step: Step, frame: Frame, work: Work) -> Finding | None:
     try:
         for check in step.verify:
             inner = frame.at(namer(check.title), scope=seen)
-            inner.begin("decision", shorten(about_check(check, inner), 200))
+            inner.begin("check", shorten(about_check(check, inner), 200))
             try:
                 finding = await run_check(check, inner, work)
             except BaseException as ending:

@@ -159,7 +159,7 @@ class StepsPanel(Panel[Node]):
     def _remark(self, node: Node, state: str) -> Part:
         if state == "running" and (wait := wait_of(node, self.feed.now)):
             return f"  {wait}", "warning"
-        if state in TROUBLE and not node.children:
+        if state in TROUBLE and (not node.children or node.kind == "check"):
             return f"  {glimpse(reason_of(node))}", "muted"
         if choice := choice_of(node):
             return f"  {way_taken(choice)}", "secondary"

@@ -10,7 +10,7 @@ _PARTS = {
     "flow": Label(shows_kind=False, in_order=True, ends_with_body=True),
     "branch": Label(shows_kind=False, announced="never", in_order=True, ends_with_body=True),
     "item": Label(announced="end"),
-    **dict.fromkeys(("step", "round", "attempt", "decision"), Label(shows_kind=False)),
+    **dict.fromkeys(("step", "round", "attempt", "decision", "check"), Label(shows_kind=False)),
 }
 _PLAIN = Label()
 

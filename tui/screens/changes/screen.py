@@ -12,10 +12,10 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
 
-from flowdeck.engine.journal.events import FileWritten
 from flowdeck.engine.api.changes import NOT_SEEN
 from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.engine.base.wording import count
+from flowdeck.engine.journal.events import FileWritten
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.shared.exact import exact
@@ -107,7 +107,9 @@ class ChangesScreen(Screen[None]):
         self._files = files = changes.files
         self._list.empty_text = "No file tool of this run has changed a file."
         if changes.unrecorded:
-            self._list.empty_text = f"An earlier version kept no record of its writes to {', '.join(changes.unrecorded)}."
+            self._list.empty_text = (
+                f"An earlier version kept no record of its writes to {', '.join(changes.unrecorded)}."
+            )
         self._list.show([_row(str(index), file) for index, file in enumerate(files)])
         self.query_one("#totals", Static).update(
             Content.assemble(
