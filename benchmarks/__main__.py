@@ -15,7 +15,11 @@ def console() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.console"], check=True)
 
 
-PARTS = {part.__name__: part for part in (steps, streams, startup, scale, storage, console)}
+def diffs() -> None:
+    subprocess.run([sys.executable, "-m", "benchmarks.diffs"], check=True)
+
+
+PARTS = {part.__name__: part for part in (steps, streams, startup, scale, storage, console, diffs)}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {unknown.pop()!r}. The parts are: {', '.join(PARTS)}.")

@@ -23,9 +23,10 @@ from flowdeck.flows import bundled_flows
 from flowdeck.tui.app import FlowdeckApp
 from flowdeck.tui.widgets.palette import DARK, LIGHT
 from scripts.portable_svg import portable
+from scripts.sample_change import scripted_fix
 
 SCREENSHOTS = Path(__file__).resolve().parent.parent / "screenshots"
-LARGE, LOW, SMALL = (120, 36), (120, 22), (80, 24)
+LARGE, LOW, SMALL, WIDE = (120, 36), (120, 22), (80, 24), (160, 32)
 # They give the home screen its recent runs and its waiting reviews.
 OTHERS = ("research", "incident-report", "write-and-critique", "support-triage")
 _PATIENCE_SECONDS = 180
@@ -133,6 +134,27 @@ async def rerun_with_an_edit(session: Session) -> None:
     await session.shoot("compare", LOW)
 
 
+async def fix_an_issue(session: Session, store: Store, folder: Path) -> None:
+    """A rehearsal changes no file, so this is a real run, on a scripted model."""
+    with scripted_fix(folder) as launch:
+        flow = load_flow(bundled_flows()["fix-issue"])
+        await run_in_foreground(store, run_id := create_run(store, flow, launch), flow=flow)
+        session.app.open_run(run_id)
+        await session.wait_for("Carry out this plan")
+        await session.press("r")
+        await session.wait_for("Approve")
+        await session.press("a")
+        await session.wait_for("edit_file?")
+        await session.press("r")
+        await session.wait_for("Always")
+        await session.shoot("diff", WIDE)
+        await session.press("A")
+        await session.wait_for_run(has_status("completed"))
+        await session.press("d")
+        await session.wait_for("by coder")
+        await session.shoot("changes")
+
+
 async def main(folder: Path) -> None:
     with closing(open_store()) as store:
         await asyncio.gather(*(rehearse(store, name, folder) for name in OTHERS))
@@ -140,6 +162,7 @@ async def main(folder: Path) -> None:
         async with app.run_test(size=LARGE) as pilot:
             await first_run(Session(app, pilot))
             await rerun_with_an_edit(Session(app, pilot))
+            await fix_an_issue(Session(app, pilot), store, folder)
 
 
 if __name__ == "__main__":

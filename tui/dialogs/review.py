@@ -19,10 +19,12 @@ from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
+from flowdeck.tui.dialogs.review_change import ChangePage
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.rehearsals import NOTE_IGNORED
 from flowdeck.tui.shared.text import printable
+from flowdeck.tui.widgets.diff import DiffView
 from flowdeck.tui.widgets.outside import open_outside
 
 _POLL_SECONDS = 0.5
@@ -37,11 +39,12 @@ class ReviewDialog(Dialog[None]):
     CSS_PATH = ["base.tcss", "review.tcss"]
     BINDINGS = [
         Binding("a,ctrl+s", "approve", "Approve", tooltip="Approve, with any edit, values or choice"),
+        Binding("A", "always", "Always", tooltip="Allow, and ask no more about this command or tool in this run"),
         Binding("r", "reject", "Reject", priority=True, tooltip="Reject, with a note"),
         Binding("e", "edit", "Edit", priority=True, tooltip="Edit the output or the fields here"),
         Binding("o,ctrl+o", "outside", "Editor", tooltip="Edit the output in $EDITOR"),
         Binding("ctrl+g", "discard", "Discard", tooltip="Discard the edit"),
-        Binding("d", "diff", "Diff", tooltip="Show what changed since the previous attempt"),
+        Binding("d,ctrl+t", "diff", "Diff", tooltip="Show what changed since the last attempt, or with your edit"),
         Binding("v", "raw", "Raw", tooltip="Show the text as written, or rendered"),
         Binding("n,ctrl+n", "next", "Next", tooltip="Next review that waits"),
         Binding("p,ctrl+b", "previous", "Previous", tooltip="Previous review that waits"),
@@ -50,6 +53,10 @@ class ReviewDialog(Dialog[None]):
         Binding("pageup", "scroll(-1)"),
         Binding("escape", "later", "Later", tooltip="Decide later; what you wrote is kept"),
     ]
+    KEY_GROUPS = {
+        "Keys": [binding for binding in BINDINGS if isinstance(binding, Binding) and binding.description],
+        "In a diff": DiffView.KEYS,
+    }
 
     def __init__(self, run_id: str, pause_id: str, *, every_run: bool = False) -> None:
         super().__init__()
@@ -67,6 +74,7 @@ class ReviewDialog(Dialog[None]):
             yield Static(id="consequences")
             with Horizontal(classes="buttons"):
                 yield KeyButton("approve", tone="success")
+                yield KeyButton("always", tone="success")
                 yield KeyButton("reject", tone="error")
                 yield from map(KeyButton, ("edit", "outside", "discard", "diff"))
                 yield Static(classes="spacer")
@@ -93,11 +101,12 @@ class ReviewDialog(Dialog[None]):
         deciding = self._answerable and not page.rejecting
         return {
             "approve": deciding,
+            "always": deciding and page.pause.permission is not None and not page.editing,
             "reject": self._answerable,
-            "edit": deciding and (page.pause.editable or page.form is not None),
-            "outside": deciding and page.pause.editable,
+            "edit": deciding and (page.is_editable or page.form is not None),
+            "outside": deciding and page.is_editable,
             "discard": deciding and page.editing,
-            "diff": page.has_earlier and not page.editing,
+            "diff": page.has_diff,
             "raw": page.has_raw_view and not page.editing,
             "next": bool(self._others()),
             "previous": bool(self._others()),
@@ -111,7 +120,10 @@ class ReviewDialog(Dialog[None]):
         elif time.monotonic() - self._opened_at >= SETTLE_SECONDS or self._is_touched():
             await self.run_action("approve")
 
-    async def action_approve(self) -> None:
+    async def action_always(self) -> None:
+        await self.action_approve(always=True)
+
+    async def action_approve(self, *, always: bool = False) -> None:
         assert self._page
         if not self._is_settled():
             return
@@ -119,9 +131,9 @@ class ReviewDialog(Dialog[None]):
         review = PendingReview(self._run_id, page.pause)
         try:
             if page.edited is not None:
-                reviews.approve(review, edit=page.edited)
+                reviews.approve(review, edit=page.edited_value)
             elif (values := page.values()) is not None:
-                reviews.approve(review, values=values)
+                reviews.approve(review, values=values, always=always)
             else:
                 return
             await self._after_answer()
@@ -145,19 +157,19 @@ class ReviewDialog(Dialog[None]):
 
     async def action_edit(self) -> None:
         assert self._page
-        if self._page.pause.editable:
-            await self._page.edit()
+        if self._page.is_editable:
+            with self.app.reporting_errors():
+                await self._page.edit()
         self._page.focus_work()
         self._draw()
 
     async def action_outside(self) -> None:
         assert self._page
         page = self._page
-        text = page.original if page.edited is None else page.edited
-        suffix = ".md" if isinstance(page.pause.content, str) else ".json"
         try:
-            saved = open_outside(self.app, "EDITOR", text, suffix)
-        except UsageError as error:
+            text = page.original if page.edited is None else page.edited
+            saved = open_outside(self.app, "EDITOR", text, page.suffix)
+        except FlowdeckError as error:
             self._notice.say(str(error))
             return
         # Most editors end the last line, which is no edit of the person's.
@@ -256,7 +268,11 @@ class ReviewDialog(Dialog[None]):
 
     async def _show(self, run_id: str, pause: PauseOpened, *, to_work: bool = False) -> None:
         created = self.app.client.history.created(run_id)
-        page = ReviewPage(pause, created.plan, self.app.review_drafts.get(pause.id, Draft()))
+        draft = self.app.review_drafts.get(pause.id, Draft())
+        if pause.file:
+            page: ReviewPage = ChangePage(pause, created.plan, draft, self.app.client)
+        else:
+            page = ReviewPage(pause, created.plan, draft)
         async with self._frame.batch():
             await self._frame.remove_children(ReviewPage)
             await self._frame.mount(page, before=0)
@@ -288,12 +304,14 @@ class ReviewDialog(Dialog[None]):
         if (page := self._page) is None:
             return
         self._frame.set_class(page.is_brief, "brief")
+        self.set_class(isinstance(page, ChangePage), "change")
         place = self._place()
         position = f"{place + 1} of {len(self._waiting)}" if place is not None and self._others() else ""
         left = wording.time_left(page.pause, time.time()) if self._answerable else ""
         facts = [(left, "bold $text-warning"), (position, ""), (f"run {self._run_id}", "")]
         self._frame.border_subtitle = Content(" · ").join(Content.styled(*fact) for fact in facts if fact[0])
-        labels = _labels(page, typing=isinstance(self.focused, TextArea), answerable=self._answerable)
+        typing = isinstance(self.focused, TextArea) or page.is_typing
+        labels = _labels(page, typing=typing, answerable=self._answerable)
         for button in self.query(KeyButton):
             button.show(labels.get(button.action) if self.check_action(button.action, ()) else None)
 
@@ -310,12 +328,13 @@ def _labels(page: ReviewPage, *, typing: bool, answerable: bool) -> dict[str, tu
     labels = {
         "approve": (approve, "Use this" if page.editing and kind == "error" else words.yes),
         "reject": (f"{control}r", words.no),
-        "diff": ("d", "Text" if page.showing_diff else "Diff"),
+        "diff": ("^t" if typing else "d", "Text" if page.showing_diff else "Diff"),
         "discard": ("^g", "Discard"),
         "next": (f"{control}n", "Next"),
         "later": ("esc", "Later" if answerable else "Close"),
     }
     if not typing:
+        labels["always"] = ("A", "Always")
         labels["edit"] = ("e", {"error": "Write output", "ask": "Fill in"}.get(kind, "Edit"))
     if typing or not (page.editing or kind == "error"):
         labels["outside"] = (f"{control}o", "Editor")

@@ -43,6 +43,8 @@ def content_block(pause: PauseOpened, *, raw: bool = False) -> Block:
         return Block("(empty)", tone="muted")
     if pause.kind == "error" and isinstance(pause.content, str):
         return Block(pause.content, tone="error")
+    if pause.diff:
+        return Block(exact(pause.diff), "diff")
     block = value_block(pause.content)
     if raw or _is_about_to_run(pause):
         return Block(exact(block.text), "text" if isinstance(pause.content, str) else block.kind)
@@ -116,6 +118,29 @@ class ReviewPage(Vertical):
     @property
     def has_earlier(self) -> bool:
         return self.pause.earlier_content is not None
+
+    @property
+    def has_diff(self) -> bool:
+        return self.has_earlier and not self.editing
+
+    @property
+    def is_editable(self) -> bool:
+        return self.pause.editable
+
+    @property
+    def is_typing(self) -> bool:
+        """Whether a control of its own, other than a text area, takes letters now."""
+        return False
+
+    @property
+    def suffix(self) -> str:
+        """The ending of the file in which an outside editor gets the text."""
+        return ".md" if isinstance(self.pause.content, str) else ".json"
+
+    @property
+    def edited_value(self) -> str | None:
+        """The edit as the answer gives it."""
+        return self.edited
 
     @property
     def original(self) -> str:
@@ -220,8 +245,11 @@ class ReviewPage(Vertical):
 
     def consequences(self) -> Content:
         words = wording.words_for(self.pause)
-        rows = [(words.yes, "success", wording.after_yes(self.pause, self._plan))]
+        after_yes = "makes this change to the file" if self.pause.file else wording.after_yes(self.pause, self._plan)
+        rows = [(words.yes, "success", after_yes)]
         rows.append((words.no, "error", wording.after_no(self.pause)))
+        if self.pause.permission:
+            rows.insert(1, ("Always", "success", f"also allows {self.pause.permission} for the rest of this run"))
         if self.pause.deadline is not None:
             rows.append(("Timeout", "warning", wording.after_timeout(self.pause)))
         return Content("\n").join(

@@ -1,11 +1,14 @@
 import pytest
 
 from flowdeck.engine import load_flow
+from flowdeck.engine.base.diffs import unified_diff
+from flowdeck.engine.journal.file_records import FileVersion, Permission, ProposedChange
 from flowdeck.engine.runner.launch import Launch
 from flowdeck.tui.dialogs.confirm import ConfirmDialog
 from flowdeck.tui.dialogs.launch import LaunchDialog
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.widgets.palette import LIGHT
+from scripts.sample_change import AFTER, BEFORE
 from tests.support.runs import SMALL, both_sizes, until
 from tests.support.yaml_flows import write
 from tests.tui.dialogs.stage import GREETING, RUN, Stage, open_pause, waiting_story
@@ -32,6 +35,27 @@ def test_review_in_the_light_theme(snap_compare, store, key):
     app = review_of(store, "review")
     app.theme = LIGHT.name
     assert snap_compare(app, press=[key], terminal_size=SMALL, run_before=showing("esc Later"))
+
+
+@pytest.mark.parametrize("size", [SMALL, (160, 32)], ids=["one column", "side by side"])
+def test_a_change_to_a_file(snap_compare, store, size):
+    story, path, texts = waiting_story(store), "importer/columns.py", (BEFORE.encode(), AFTER.encode())
+    before, after = (FileVersion(blob=store.put_blob(RUN, text), digest="") for text in texts)
+    pause = story.pause(
+        "draft/edit_file",
+        "confirm",
+        message="Allow edit_file?",
+        on_reject="refuse",
+        diff=unified_diff(path, *texts),
+        file=ProposedChange(path=path, before=before, after=after),
+        permission=Permission(tool="edit_file"),
+    )
+
+    async def coloured(pilot):
+        await until(pilot, "/ find")
+        await pilot.app.workers.wait_for_complete()
+
+    assert snap_compare(Stage(store, ReviewDialog(RUN, pause)), terminal_size=size, run_before=coloured)
 
 
 def test_review_without_colour(snap_compare, store, monkeypatch):
