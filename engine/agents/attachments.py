@@ -52,7 +52,7 @@ async def outcome_of_tool(frame: Frame, tool_name: str, result: Data) -> Outcome
     # A model without vision is told of these, and goes on: it may have other ways.
     pictures = [picture for document in documents for picture in document.pictures]
     attached = await in_thread(lambda: tuple(_kept(picture, keep, optional=True) for picture in pictures))
-    return Outcome("\n".join(document.text for document in documents), attachments=attached)
+    return Outcome("\n".join(document.text for document in documents if document.text), attachments=attached)
 
 
 def images_from_call(frame: Frame) -> Sequence[Attachment]:

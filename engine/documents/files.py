@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal, TypeAlias
 
@@ -50,6 +51,16 @@ def is_document(name: str) -> bool:
 
 def is_image(data: bytes) -> bool:
     return data.startswith(_IMAGE_STARTS) or (data.startswith(b"RIFF") and data[8:12] == b"WEBP")
+
+
+def holds_document(path: Path) -> bool:
+    """Says whether the file starts as a document or an image does. Many an .xls file is really text."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(12)
+            return start.startswith((b"%PDF-", b"PK\3\4", _COMPOUND_FILE)) or is_image(start)
+    return False
 
 
 def load(path: Path, name: str) -> bytes:

@@ -22,6 +22,7 @@ _BUILT_INS = {
     "edit_file": (),
     "list_files": ("directory_read_tool", "DirectoryReadTool", "list_directory"),
     "search_files": (),
+    "search_documents": (),
     "ask_user": (),
     "run_command": ("shell_tool", "execute_command"),
     "fetch_url": ("scrape_page", "scrape_website_tool", "ScrapeWebsiteTool", "web_fetch"),
@@ -33,7 +34,7 @@ _STAND_INS = {
     "website|scrape|scraper|scraping|crawl|crawler|url": "To read a web page, use the built-in fetch_url.",
     "web|internet|online|tavily|duckduckgo|serper|searx(ng)?|google|brave|bing|exa": _WEB_SEARCH,
     "pdfs?|docx?|docs|documents?|txt|mdx|markdown|csv|json|xml|xlsx|excel|rag|knowledge|directory|folder|files?": (
-        "For the documents in the folder, use the built-ins search_files and read_file."
+        "For the documents in the folder, use the built-ins search_documents and read_file."
     ),
     "pg|postgres(ql)?|my ?sql|sql|sqlite|database|github|youtube": "Declare an MCP server for it under `mcp_servers`.",
     r"\w*search\w*": _WEB_SEARCH,

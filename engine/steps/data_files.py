@@ -7,7 +7,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_ITEM_FILE_BYTES
 from flowdeck.engine.base.text_files import read_text
-from flowdeck.engine.documents.files import is_document
+from flowdeck.engine.documents.files import holds_document
 from flowdeck.engine.steps.item_files import parse_csv
 from flowdeck.engine.steps.json_items import parse_json_items
 from flowdeck.engine.steps.tables import Table
@@ -35,7 +35,7 @@ def read_rows(
 
 def read_table_file(path: Path, sheet: str, encoding: str, wanted: Set[str]) -> tuple[Table, str]:
     """Gives the table of a workbook or a CSV file, and the text of the latter."""
-    if is_document(path.name):
+    if holds_document(path):
         from flowdeck.engine.steps.workbook_tables import read_workbook
 
         return read_workbook(path, sheet, wanted), ""

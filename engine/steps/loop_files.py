@@ -13,7 +13,7 @@ from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_ITEM_FILE_BYTES
 from flowdeck.engine.base.threads import in_thread
-from flowdeck.engine.documents.files import is_document
+from flowdeck.engine.documents.files import holds_document
 from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.steps import Loop
@@ -89,7 +89,7 @@ def _read(step: Loop, path: Path, sheet: str, encoding: str) -> dict[str, Data]:
         return {"digest": _digest_of(text), "columns": table.columns, "rows": table.rows, "warnings": table.warnings}
     if step.from_csv:
         raise UsageError(f"{path} is JSON, and no table. Write `from_json` in place of `from_csv`.")
-    if is_document(path.name):
+    if holds_document(path):
         raise UsageError(f"{path} is no text file. Write `from_csv` for a workbook, and `from_glob` for documents.")
     text = read_item_text(path, encoding)
     items, warnings = (parse_json_items if step.from_json else parse_lines)(text, str(path))

@@ -53,7 +53,7 @@ async def ask_user(context: ToolContext, question: str, choices: list[str] | Non
     return await context.ask(question, [choice for choice in choices or () if choice.strip()])
 
 
-_READERS = (files.read_file, files.list_files, files.search_files, fetch_url)
+_READERS = (files.read_file, files.list_files, files.search_files, files.search_documents, fetch_url)
 _WRITERS = (editing.write_file, editing.edit_file)
 _FUNCTIONS = {function.__name__: function for function in (*_READERS, *_WRITERS, run_command)}
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,9 @@ from flowdeck.engine.base.file_states import DEPENDENCY_FOLDERS
 from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.base.limits import MAX_LISTED_LINES, MAX_SEARCH_SECONDS
 from flowdeck.engine.base.line_ends import plain
+from flowdeck.engine.documents.content import Document
+from flowdeck.engine.documents.files import holds_document
+from flowdeck.engine.tools.document_pages import page_of_document
 from flowdeck.engine.tools.base import ToolContext, ToolError
 from flowdeck.engine.tools.line_search import LineSearch
 from flowdeck.engine.tools.paging import page_of
@@ -34,13 +38,17 @@ def read_file(
     start_line: _Positive = 1,
     max_lines: _Positive | None = None,
     start_column: _Positive = 1,
-) -> str:
-    """Read a text file in the working folder. A long one comes in pages, and each page says how to read on."""
+) -> str | Document:
+    """Read a text, PDF, Word or Excel file or an image in the working folder. A long one comes in pages, and each page
+    says how to read on."""
+    page = partial(page_of, keys=context.keys, start_line=start_line, max_lines=max_lines, start_column=start_column)
     with reporting(path):
         target = inside(context.folder, path)
+        if holds_document(target):
+            return page_of_document(target, path, page)
         content = content_of(target)
         context.saw_file(target, content)
-        return page_of(_text_of(content), context.keys, start_line, max_lines, start_column)
+        return page(_text_of(content))
 
 
 def list_files(context: ToolContext, path: str = ".", pattern: str = "*") -> str:
@@ -68,6 +76,26 @@ def search_files(
         rules = IgnoreRules.above(inside(context.folder, path), context.folder.resolve())
         files = _files_under(context.folder, path, pattern, rules)
         return _listing(_matches(files, search, context.keys, files_only), "No lines match.")
+
+
+def search_documents(
+    context: ToolContext,
+    query: Annotated[str, Field(min_length=1)],
+    path: str = ".",
+    limit: Annotated[int, Field(ge=1, le=20)] = 8,
+) -> str:
+    """Find the passages that best match the words of `query` in the text, PDF, Word and Excel files under `path`.
+    The best come first, each with its file and the line from which to read on."""
+    from flowdeck.engine.tools.document_search import search
+
+    with reporting(path):
+        start = inside(context.folder, path)
+        if not start.exists():
+            raise ValueError("there is no such file or folder")
+        under = start.relative_to(context.folder.resolve()).parts
+        if any(name.startswith(".") or name in DEPENDENCY_FOLDERS for name in under):
+            raise ValueError("hidden files and dependencies are not indexed. Use search_files")
+    return search(context, query, "/".join(under), limit)
 
 
 def _text_of(content: bytes | None) -> str:

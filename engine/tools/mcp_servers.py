@@ -17,7 +17,7 @@ from flowdeck.engine.base.limits import MAX_PROGRESS_SECONDS
 from flowdeck.engine.flow.agents import McpServer
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
 from flowdeck.engine.tools.mcp_dependencies import files_in_arguments, server_dependencies
-from flowdeck.engine.tools.mcp_results import content_of
+from flowdeck.engine.tools.mcp_results import content_of, with_images
 from flowdeck.engine.tools.mcp_transports import transport
 
 _LOG_TAIL_BYTES = 600
@@ -161,7 +161,7 @@ class Server:
             raise self._error(f"failed at {name}", connection.explain(error)) from error
         if result.is_error:
             raise self._error(f"failed at {name}", as_text(content_of(result)))
-        return content_of(result)
+        return with_images(result)
 
     def _error(self, what: str, why: str) -> ToolError:
         return ToolError(f"the MCP server {self._name!r} {what}" + (f": {why}" if why else ""))

@@ -138,9 +138,9 @@ def test_a_run_that_began_with_such_a_key_can_go_on():
 @pytest.mark.parametrize(
     ("tool", "advice"),
     [
-        ("PDFSearchTool", "search_files"),
-        ("DOCXSearchTool", "search_files"),
-        ("csv_search_tool", "search_files"),
+        ("PDFSearchTool", "search_documents"),
+        ("DOCXSearchTool", "search_documents"),
+        ("csv_search_tool", "search_documents"),
         ("WebsiteSearchTool", "fetch_url"),
         ("SerperDevTool", "Web search"),
         ("arxiv_search", "Web search"),
