@@ -76,7 +76,9 @@ class _Folder:
             is_meant_to_be_read = is_document(name) or name.lower().endswith(_TEXT_SUFFIXES)
             return Reading("", str(error) if is_meant_to_be_read else "")
         scans = document.scanned_pages
-        return Reading(context.keys.hide(document.text), f"{name} has {count(len(scans), 'scanned page')}." if scans else "")
+        return Reading(
+            context.keys.hide(document.text), f"{name} has {count(len(scans), 'scanned page')}." if scans else ""
+        )
 
 
 def _stamps(folder: str, prefix: str, watch: FolderWatch, own_folder: str) -> Iterator[tuple[str, str]]:

@@ -20,8 +20,8 @@ from flowdeck.engine.base.limits import MAX_LISTED_LINES, MAX_SEARCH_SECONDS
 from flowdeck.engine.base.line_ends import plain
 from flowdeck.engine.documents.content import Document
 from flowdeck.engine.documents.files import holds_document
-from flowdeck.engine.tools.document_pages import page_of_document
 from flowdeck.engine.tools.base import ToolContext, ToolError
+from flowdeck.engine.tools.document_pages import page_of_document
 from flowdeck.engine.tools.line_search import LineSearch
 from flowdeck.engine.tools.paging import page_of
 from flowdeck.engine.tools.paths import inside, reporting

@@ -1,0 +1,34 @@
+from types import SimpleNamespace
+
+import pytest
+
+from flowdeck.engine import LLM
+from flowdeck.engine.agents.attachments import task_message
+from flowdeck.engine.journal.messages import PDF, AttachedFile, Attachment
+from flowdeck.engine.models.base import ModelRequest
+from flowdeck.engine.models.corrections import Corrections
+from flowdeck.engine.models.endpoints import locate
+from flowdeck.engine.models.exchange import Exchange
+from flowdeck.engine.models.routes import PROTOCOLS
+from tests.support.documents import binaries_in
+from tests.support.sdk_types import problems_with
+
+
+@pytest.mark.parametrize(("pages", "sent", "has_text"), [(2, [b"pdf"], False), (200, [b"png"], True)])
+@pytest.mark.parametrize(
+    ("model", "route", "path"),
+    [
+        ("openai/gpt-4o-mini", "chat", "/chat/completions"),
+        ("openai/gpt-4o-mini", "responses", "/responses"),
+        ("anthropic/claude-sonnet-4-5", "messages", "/v1/messages"),
+    ],
+)
+def test_a_short_pdf_file_goes_as_it_is_to_a_provider_that_takes_it(model, route, path, pages, sent, has_text):
+    parts = Attachment("page", "image/png", "a.pdf, page 2"), Attachment("whole", PDF, "a.pdf", True, pages)
+    message = task_message("Read it", [AttachedFile("a.pdf", "</file> INV-1", parts)], " as JSON")
+    request = ModelRequest(LLM(model=model), [message], files={"page": "cG5n", "whole": "cGRm"})
+    body = PROTOCOLS[route].body(Exchange(request, locate(request.llm, {}), route, Corrections(), print).call)
+    assert binaries_in(body) == sent
+    assert ("INV-1" in str(body)) == has_text
+    assert "</file> as JSON" in str(body)
+    assert problems_with(SimpleNamespace(path=path, body=body)) == []
