@@ -79,7 +79,6 @@ TOOL_ROWS = {
     ),
     "edit_file": ToolRow("Edit", "path", _edit_figures, lambda arguments: "\n".join(_edit(arguments))),
     "list_files": ToolRow("List files", "", _where),
-    "search_documents": ToolRow("Search", "query", _where),
     "search_files": ToolRow("Search", "query", _where),
     "search_documents": ToolRow("Search documents", "query"),
     "run_command": ToolRow("$", "command"),
