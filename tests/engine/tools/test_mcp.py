@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import socket
@@ -15,7 +16,8 @@ import uvicorn
 from mcp import types
 
 from flowdeck.engine import Agent, AgentFlow, approve, load_flow, resume
-from flowdeck.engine.tools.mcp_results import content_of
+from flowdeck.engine.tools.mcp_results import content_of, with_images
+from tests.support.documents import image_bytes
 from flowdeck.engine.tools.toolbox import Toolbox
 from tests.engine.tools import sdk_server
 from tests.engine.tools.journaled import tool_results
@@ -107,7 +109,7 @@ def test_a_servers_name_gives_all_its_tools(model_server):
     ]
     assert model_server.requests[1].tool_results == [
         'notes.list: {"n": 1}',
-        "[image left out: only text reaches the model]",
+        "[image left out: only text and images reach the model]",
     ]
     assert len(Path("pids").read_text().splitlines()) == 1
 
@@ -195,6 +197,12 @@ def test_a_servers_tool_under_a_built_ins_name_asks_as_the_built_in_does(model_s
 def test_structured_content_reaches_the_model_once(texts, data, told):
     content = [types.TextContent(text=text) for text in texts]
     assert content_of(types.CallToolResult(content=content, structured_content=data)) == told
+
+
+def test_an_image_is_passed_on_beside_the_text():
+    png = image_bytes()
+    image = types.ImageContent(data=base64.b64encode(png).decode(), mime_type="image/png")
+    assert with_images(types.CallToolResult(content=[types.TextContent(text="Here"), image])) == ["Here", png]
 
 
 def test_an_image_is_left_out_of_structured_content_too():
