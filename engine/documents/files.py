@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import reason_of
-from flowdeck.engine.documents.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
+from flowdeck.engine.base.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
 
 Kind: TypeAlias = Literal["pdf", "word", "workbook", "image", "text"]
 

@@ -15,7 +15,7 @@ import msgspec
 
 from flowdeck.engine.documents.content import Document
 from flowdeck.engine.documents.files import DocumentError, Kind
-from flowdeck.engine.documents.limits import MAX_READER_BYTES, MAX_READER_SECONDS
+from flowdeck.engine.base.limits import MAX_READER_BYTES, MAX_READER_SECONDS
 
 _TURNS = threading.Semaphore(min(os.cpu_count() or 1, 4))
 # The limit is on processor time. This ends a reader that is stuck and uses none.

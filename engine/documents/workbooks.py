@@ -16,7 +16,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from flowdeck.engine.documents.cells import cell_text
 from flowdeck.engine.documents.files import DocumentError, damaged
-from flowdeck.engine.documents.limits import MAX_WORKBOOK_CELLS
+from flowdeck.engine.base.limits import MAX_WORKBOOK_CELLS
 
 NO_RESULT = "#NOT CALCULATED"
 # A program that cannot work formulas out stores 0 for each, and asks for this.

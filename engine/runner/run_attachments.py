@@ -10,7 +10,7 @@ from flowdeck.engine.agents.attachments import attach_file
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.documents.limits import MAX_ATTACHED_FILES
+from flowdeck.engine.base.limits import MAX_ATTACHED_FILES
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.steps import Step

@@ -5,6 +5,16 @@ from flowdeck.engine.base import limits
 
 # For each limit, how its row in docs/limits.md starts.
 ROWS = {
+    "MAX_DOCUMENT_BYTES": "A document, an image or a workbook",
+    "MAX_UNPACKED_BYTES": "What a Word file or a workbook unpacks to",
+    "MAX_WORKBOOK_CELLS": "Cells that are read from a workbook",
+    "MAX_PDF_PAGES": "Pages of a PDF file",
+    "MAX_DOCUMENT_IMAGES": "Scanned pages of one file",
+    "MAX_IMAGE_PIXELS": "Pixels of an image",
+    "MAX_IMAGE_SIDE": "An image's longer side as it is sent",
+    "MAX_READER_SECONDS": "Processor time to read a PDF or Word file",
+    "MAX_READER_BYTES": "Memory to read one, on Linux",
+    "MAX_ATTACHED_FILES": "Files that a step or a run attaches",
     "MAX_FLOW_FILE_BYTES": "A flow, team or test file",
     "MAX_YAML_DEPTH": "YAML nesting",
     "MAX_YAML_VALUES": "Values in a YAML file",
