@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from flowdeck.engine.base.home import home as home
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreated
 from flowdeck.engine.journal.summary import decode_summary
@@ -213,14 +214,6 @@ def format_is_newer(place: object, found: int, known: int) -> StoreError:
 
 def migration_failed(cause: StoreError) -> StoreError:
     return StoreError(f"{cause} It needs migrating to format {FORMAT_VERSION}, and is still whole in format 1.")
-
-
-def home() -> Path:
-    if folder := os.environ.get("FLOWDECK_HOME"):
-        return Path(folder).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("flowdeck")
 
 
 def open_store() -> Store:
