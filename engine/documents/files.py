@@ -8,8 +8,8 @@ from pathlib import Path, PurePath
 from typing import Literal, TypeAlias
 
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.base.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
+from flowdeck.engine.base.wording import reason_of
 
 Kind: TypeAlias = Literal["pdf", "word", "workbook", "image", "text"]
 

@@ -6,9 +6,9 @@ from itertools import islice
 
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES, MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from flowdeck.engine.documents.content import Picture
 from flowdeck.engine.documents.files import DocumentError, damaged
-from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES, MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP")
 # Anthropic takes 5 MB, counted as base64.

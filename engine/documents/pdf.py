@@ -5,10 +5,10 @@ import re
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
+from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES, MAX_IMAGE_SIDE, MAX_PDF_PAGES
 from flowdeck.engine.documents.content import Document
 from flowdeck.engine.documents.files import DocumentError, damaged, encrypted
 from flowdeck.engine.documents.images import picture_of, require_few_pixels, too_many_images
-from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES, MAX_IMAGE_SIDE, MAX_PDF_PAGES
 
 # Images that cover this share of a page are more than a logo.
 _LARGE_SHARE = 0.15

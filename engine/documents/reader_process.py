@@ -13,9 +13,9 @@ from contextlib import suppress
 
 import msgspec
 
+from flowdeck.engine.base.limits import MAX_READER_BYTES, MAX_READER_SECONDS
 from flowdeck.engine.documents.content import Document
 from flowdeck.engine.documents.files import DocumentError, Kind
-from flowdeck.engine.base.limits import MAX_READER_BYTES, MAX_READER_SECONDS
 
 _TURNS = threading.Semaphore(min(os.cpu_count() or 1, 4))
 # The limit is on processor time. This ends a reader that is stuck and uses none.

@@ -11,10 +11,10 @@ import mammoth
 import msgspec
 from markdownify import markdownify
 
+from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES
 from flowdeck.engine.documents.content import Document
 from flowdeck.engine.documents.files import DocumentError, damaged, is_image
 from flowdeck.engine.documents.images import read_image
-from flowdeck.engine.base.limits import MAX_DOCUMENT_IMAGES
 
 _MARGIN_PART = re.compile(r"word/(header|footer)\d*\.xml")
 _PICTURE_MARK = re.compile(r"!\[[^\]]*\]\(picture:(\d+)\)")

@@ -14,9 +14,9 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
+from flowdeck.engine.base.limits import MAX_WORKBOOK_CELLS
 from flowdeck.engine.documents.cells import cell_text
 from flowdeck.engine.documents.files import DocumentError, damaged
-from flowdeck.engine.base.limits import MAX_WORKBOOK_CELLS
 
 NO_RESULT = "#NOT CALCULATED"
 # A program that cannot work formulas out stores 0 for each, and asks for this.

@@ -9,8 +9,7 @@ import msgspec
 from flowdeck.engine.agents.attachments import attach_file
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.keys import Secrets
-from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
-from flowdeck.engine.base.limits import MAX_ATTACHED_FILES
+from flowdeck.engine.base.limits import MAX_ATTACHED_FILES, MAX_OUTPUT_BYTES
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import walk
 from flowdeck.engine.flow.steps import Step

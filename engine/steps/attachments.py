@@ -8,9 +8,9 @@ import msgspec
 
 from flowdeck.engine.agents.attachments import attach_file
 from flowdeck.engine.base.data import Data, as_text, digest, shorten
+from flowdeck.engine.base.limits import MAX_ATTACHED_FILES
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.documents.files import DocumentError
-from flowdeck.engine.base.limits import MAX_ATTACHED_FILES
 from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.flow.steps import Step

@@ -4,11 +4,10 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Protocol
 
-from flowdeck.engine.base.home import home as home
 from flowdeck.engine.base.errors import StoreError
+from flowdeck.engine.base.home import home as home
 from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreated
 from flowdeck.engine.journal.summary import decode_summary
 from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in

@@ -17,10 +17,10 @@ from mcp import types
 
 from flowdeck.engine import Agent, AgentFlow, approve, load_flow, resume
 from flowdeck.engine.tools.mcp_results import content_of, with_images
-from tests.support.documents import image_bytes
 from flowdeck.engine.tools.toolbox import Toolbox
 from tests.engine.tools import sdk_server
 from tests.engine.tools.journaled import tool_results
+from tests.support.documents import image_bytes
 from tests.support.model_server import Answer, call
 from tests.support.scripted import play
 from tests.support.servers import wait_until
