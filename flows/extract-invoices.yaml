@@ -35,6 +35,6 @@ steps:
             doubt: {type: string}
           required: [supplier, number, date, currency, total, doubt]
         review:
-          when: "{{output.doubt}}"
-          message: "{{file}}: {{output.doubt}}"
+          when: "{{extract_output.doubt}}"
+          message: "{{file}}: {{extract_output.doubt}}"
           on_reject: skip
