@@ -3,6 +3,8 @@
 import json
 import statistics
 
+import psutil
+
 from benchmarks.console import terminal
 from benchmarks.processes import FLOWDECK, sandbox, verdict
 from tests.support.model_server import ModelServer, call
@@ -29,14 +31,16 @@ def diffs() -> None:
             screen.wait_for("Steps")
             screen.rest(1)
             print(f"  to open        {screen.press(b'r', '/ find') * 1e3:.0f} ms")
+            process = psutil.Process(screen.process.pid)
             for label, key in _KEYS.items():
-                times = []
+                times, spent = [], sum(process.cpu_times()[:2])
                 for _ in range(_PRESSES):
                     screen.rest(0.05)
                     times.append(screen.press(key, "other["))
                 most = statistics.quantiles(times, n=20)[-1]
                 figures = f"median {statistics.median(times) * 1e3:.1f} ms, 95% within {most * 1e3:.1f} ms"
-                print(f"  {label:<14} {figures} {verdict(most < 0.05, '50 ms')}")
+                cpu = (sum(process.cpu_times()[:2]) - spent) / _PRESSES
+                print(f"  {label:<14} {figures}, {cpu * 1e3:.1f} ms of CPU each {verdict(most < 0.05, '50 ms')}")
             print(f"  to its end     {screen.press(b'G', f'after_{_LINES - 1}') * 1e3:.0f} ms")
 
 
