@@ -89,7 +89,7 @@ def next_steps(view: RunView) -> list[str]:
             return [f"After raising that limit in the flow: {rerun}"]
         case "cancelled":
             return [f"To start again, reusing what had finished: {rerun}"]
-    failed = any(node.state == "failed" and node.kind != "tool" for node in view.nodes.values())
+    failed = any(node.state == "failed" and node.kind not in ("tool", "check") for node in view.nodes.values())
     return [f"To try again only what failed: {rerun}"] if failed else []
 
 

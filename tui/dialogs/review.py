@@ -220,7 +220,8 @@ class ReviewDialog(Dialog[None]):
         return next((place for place, (_, pause) in enumerate(self._waiting) if pause.id == self._pause_id), None)
 
     def _read_waiting(self) -> None:
-        found = self.app.client.reviews.pending()
+        # Twice a second, so without the large values, such as a long diff.
+        found = self.app.client.reviews.pending(brief=True)
         self._waiting = [review for review in found if self._every_run or review.run_id == self._run_id]
 
     def _is_touched(self) -> bool:
@@ -264,7 +265,7 @@ class ReviewDialog(Dialog[None]):
     async def _turn_to(self, waiting: PendingReview) -> None:
         self._keep_draft()
         with self.app.reporting_errors():
-            await self._show(*waiting)
+            await self._show(*self.app.client.reviews.find(waiting.pause.id))
 
     async def _show(self, run_id: str, pause: PauseOpened, *, to_work: bool = False) -> None:
         created = self.app.client.history.created(run_id)
