@@ -11,7 +11,7 @@ from flowdeck.engine.journal.nodes import Node
 from flowdeck.tui.panels.exchanges import call_blocks, prompt_blocks
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import REUSED, activity_of, is_reused, path_of, wait_of, window_of
-from flowdeck.tui.panels.outputs import Output, output_of
+from flowdeck.tui.panels.outputs import AnswerHints, Output, output_of
 from flowdeck.tui.panels.reasons import why_blocks
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage
 from flowdeck.tui.widgets.document import Block, value_block
@@ -37,7 +37,7 @@ class Inspector(FoldingDocument):
         super().__init__(id="inspector", classes="panel")
         self.feed = feed
         self.tab = "Output"
-        self._output = Output(feed, "Press m to answer.")
+        self._output = Output(feed, AnswerHints())
         self._showing: tuple[Node, str] | None = None
         self._state = self._wait = ""
         self._ready = False

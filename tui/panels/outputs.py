@@ -37,11 +37,18 @@ _SILENCES = {
 }
 
 
+class AnswerHints(NamedTuple):
+    """How a person answers, on the screen that shows the output."""
+
+    question: str = "Press m to answer."
+    review: str = "Press r to answer."
+
+
 class Output:
     """Builds the Output tab of one run's nodes: for an agent its transcript, and for every node how it stands now."""
 
-    def __init__(self, feed: Feed, how_to_answer: str) -> None:
-        self._feed, self._how_to_answer = feed, how_to_answer
+    def __init__(self, feed: Feed, hints: AnswerHints) -> None:
+        self._feed, self._hints = feed, hints
         self.transcript = Transcript(feed.view)
         self._built_for: object = None
         self._past: list[Block] = []
@@ -55,7 +62,7 @@ class Output:
             past = self.transcript.blocks(node, opened, with_answer=not has_output) if is_speaker(node) else []
             self._built_for, self._past = state, spaced(past)
         thinking = self.transcript.key(node, "thinking")
-        now = list(_present(feed, node, _Fold(thinking, thinking in opened), self._how_to_answer))
+        now = list(_present(feed, node, _Fold(thinking, thinking in opened), self._hints))
         if is_speaker(node) or node.parent is None:
             now += self.transcript.waiting_messages(node)
         return [*self._past[:-1], *spaced([*self._past[-1:], *now])], len(self._past)
@@ -66,7 +73,7 @@ class _Fold(NamedTuple):
     is_open: bool
 
 
-def _present(feed: Feed, node: Node, thinking: _Fold, how_to_answer: str) -> Iterator[Block]:
+def _present(feed: Feed, node: Node, thinking: _Fold, hints: AnswerHints) -> Iterator[Block]:
     view, state = feed.view, feed.view.state_of(node)
     error = reason_of(node) if node.parent else failure_text(view.failure)
     if error:
@@ -75,7 +82,7 @@ def _present(feed: Feed, node: Node, thinking: _Fold, how_to_answer: str) -> Ite
         yield Block(error)
     pause = pause_under(feed, node) if state == "waiting" else None
     if pause:
-        yield from _pause_blocks(feed, node, pause, how_to_answer)
+        yield from _pause_blocks(feed, node, pause, hints)
         return
     yield from _setbacks(node, state)
     busiest = busiest_under(node) if node.state == "running" and state != "done" else node
@@ -91,14 +98,14 @@ def _present(feed: Feed, node: Node, thinking: _Fold, how_to_answer: str) -> Ite
     yield from _warnings(feed, node)
 
 
-def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened, how_to_answer: str) -> Iterator[Block]:
+def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened, hints: AnswerHints) -> Iterator[Block]:
     if is_question(pause):
-        yield from question_blocks(pause, how_to_answer)
+        yield from question_blocks(pause, hints.question)
         return
     if pause.address != node.address:
         yield heading(path_of(feed.view.nodes[pause.address]), "muted")
     message = pause.message or "This waits for you."
-    yield Block(f"{GLYPHS['waiting']} {message}  Press r to answer.", tone="warning")
+    yield Block(f"{GLYPHS['waiting']} {message}  {hints.review}", tone="warning")
     if pause.content not in (None, "") and pause.kind != "error":
         yield value_block(pause.content)
 

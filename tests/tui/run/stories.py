@@ -1,7 +1,8 @@
 """Stored runs that show what `release_notes` does not."""
 
+from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal import events as ev
-from tests.support.runs import MODEL, NOW, Story, plan
+from tests.support.runs import MODEL, NOW, USER, Story, plan
 
 CUSTOMERS = ["Ada", "李小龍", "Zoë 🚀", "Björk", "さくら", "Noor", "Kim", "Ravi"]
 
@@ -81,4 +82,72 @@ def rerun(store, run_id="c90d1f6e72"):
     story.send(ev.BreakpointSet(plan="polish/write"))
     story.add(ev.Held(address="polish/2/write"))
     story.stop("paused")
+    return story
+
+
+def use_tool(story, address, tool, arguments, result, *, error=None, after=0.1):
+    request = {"tool": tool, "arguments": arguments}
+    call = {"address": address, "name": "call", "kind": "tool", "fingerprint": ""}
+    story.at += 0.1
+    story.start(address, kind="tool", detail=request)
+    story.add(ev.EffectStarted(**call, request=request))
+    story.add(ev.EffectEnded(**call, result=result, error=error), after=after)
+    story.end(address, "failed" if error else "done", error=error and f"{address}: {error}", handled=bool(error))
+
+
+def _turn(story, address, turn, text="", **reply):
+    request = {"model": MODEL, "offset": 0, "window": 8000, "messages": [{"role": "user", "content": "Mend add()"}]}
+    story.add(ev.EffectStarted(address=address, name=f"call-{turn}", kind="model", fingerprint="", request=request))
+    if text is not None:
+        story.reply(address, text, turn=turn, **reply)
+
+
+def coding(store, run_id="c0de5a7e10"):
+    """An agent that has read, failed, been corrected and compacted, and now writes a long call. A message waits."""
+    story = Story(store, run_id, "Fix a bug", plan("fix", "agent", "coder"), ago=20)
+    story.start("fix")
+    _turn(story, "fix", 1, "I will look at the code first.", reasoning="The test names add(), so start there.")
+    use_tool(story, "fix/read_file", "read_file", {"path": "src/app.py"}, "def add(a, b):\n    return a - b\n")
+    use_tool(story, "fix/run_command", "run_command", {"command": "pytest -q"}, None, error="1 failed", after=2)
+    story.send(ev.MessageSent(id="m1", address="fix", text="Leave the tests alone."))
+    said = ev.MessageDelivered(id="m1", address="fix", turn=2, text="Leave the tests alone.", by=USER, after="")
+    story.add(said, after=1)
+    sizes = {"window": 8000, "tokens_before": 7100, "tokens_after": 900}
+    story.add(ev.Compacted(address="fix", turn=2, after="", stubbed_to=4, **sizes), after=1)
+    _turn(story, "fix", 2, "Understood.")
+    edit = {"path": "src/app.py", "old_text": "    return a - b", "new_text": "    total = a + b\n    return total"}
+    use_tool(story, "fix/edit_file", "edit_file", edit, "Edited src/app.py")
+    _turn(story, "fix", 3, None)
+    story.add(ev.Streamed(address="fix", activity=ev.Activity(kind="calling", tool="write_file", size=5200)))
+    story.send(ev.MessageSent(id="m2", address="fix", text="And add a docstring."))
+    return story
+
+
+def chat(store):
+    """Two exchanges with a team, in the second of which a member asks a question."""
+
+    def exchange(run_id, text, ago, follows=""):
+        talk = ev.Talk(text=text, by=USER, step="desk", run=follows, address=follows and "desk")
+        options = ev.Options(talk=talk, follows=follows)
+        story = Story(store, run_id, "News desk", plan("desk", "team", "desk"), options=options, ago=ago)
+        story.start("desk")
+        story.add(ev.MessageDelivered(id="opening", address="desk", turn=1, text=text, by=USER, after=""))
+        return story
+
+    first = exchange("c4a7000001", "What changed in 2.1?", 90)
+    _turn(first, "desk", 1)
+    first.delegate("desk/checker", "List the changes in the log")
+    first.reply("desk/checker", "Imports are cached.")
+    first.end("desk/checker", output="Imports are cached.")
+    _turn(first, "desk", 2, answer := "Imports are now **twice as fast**.")
+    first.end("desk", output=answer)
+    story = exchange("c4a7000002", "Write that up.", 20, first.stop("completed", output=answer))
+    _turn(story, "desk", 1, "The writer will draft it.")
+    story.delegate("desk/writer", "Draft a note on the faster imports")
+    story.reply("desk/writer", "")
+    question = {"question": "Who is it for?", "choices": ["Users", "Operators"]}
+    story.start("desk/writer/ask_user", kind="tool", detail={"tool": "ask_user", "arguments": question})
+    fields = {"answer": FormField(required=True, choices=question["choices"])}
+    story.pause("desk/writer/ask_user", "ask", name="ask_user", message=question["question"], fields=fields)
+    story.stop("waiting")
     return story

@@ -131,3 +131,19 @@ async def test_a_killed_runner_shows_as_such_and_is_resumed_then_cancelled(store
         await until(pilot, "■ cancelled by")
         await pilot.press("space")
         await until(pilot, "The run is cancelled")
+
+
+async def test_a_follow_up_goes_on_as_a_chat(store, start, model_server):
+    model_server.script("First answer", call("read_file", path="flow.yaml"), "Second answer", to="You write")
+    async with console(store, start("steps: [{name: note, agent: writer, action: Go}]")) as pilot:
+        await until(pilot, "m Follow up")
+        await pilot.press("m", *"More", "enter")
+        await until(pilot, lambda: all(text in text_of(pilot.app) for text in ("Second answer", "Follow up with")))
+        shown = panel(pilot, "transcript")
+        assert (
+            shown.index("First answer")
+            < shown.index("More")
+            < shown.index("Read flow.yaml")
+            < shown.index("Second answer")
+        )
+        assert [each["content"] for each in model_server.requests[1].messages[1:]] == ["Go", "First answer", "More"]

@@ -13,6 +13,8 @@ SCENES = {
     "batch": (stories.batch, []),
     "board": (stories.board, ["right_square_bracket", "right_square_bracket"]),
     "edit": (stories.rerun, ["5", "g", "e"]),
+    "transcript": (stories.coding, ["2", "enter", "m", *"Then commit"]),
+    "chat": (stories.chat, []),
 }
 
 

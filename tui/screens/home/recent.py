@@ -7,6 +7,7 @@ from functools import lru_cache
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.journal.chains import as_conversations
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.summary import RunSummary
 
@@ -38,11 +39,11 @@ class RecentRuns:
         self._pause = lru_cache(maxsize=1)(client.reviews.preview)
 
     def look(self) -> tuple[list[RunSummary], list[Waiting]]:
-        """Lists runs newest first, and pauses oldest first."""
+        """Lists runs newest first, each chain of follow-ups as its latest run, and pauses oldest first."""
         runs = {run.id: run for run in self._listing.look(MOST_RUNS)}
         pending = self._client.reviews.pending(brief=True)
         waiting = [Waiting(runs.get(run_id) or self._older_run(run_id), pause) for run_id, pause in pending]
-        return list(runs.values()), waiting
+        return as_conversations(list(runs.values())), waiting
 
     def output_of(self, run: RunSummary) -> Data:
         # The next look reports any trouble.

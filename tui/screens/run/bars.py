@@ -4,15 +4,21 @@ from typing import NamedTuple
 
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.events import FINAL_STATUSES
+from flowdeck.engine.journal.speakers import speaking_plans
 from flowdeck.tui.panels.feed import Feed, busiest_under
 from flowdeck.tui.panels.labels import REUSED, activity_of, glyph, path_of, wait_of
-from flowdeck.tui.screens.run.keys import BY_KEY
+from flowdeck.tui.panels.transcript_rows import is_question
+from flowdeck.tui.screens.run.keys import ACTIONS
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
+# A key and what it does.
+Hint = tuple[str, str]
+
 _GAP = ("  ", "")
 _REVIEW = "control('review')"
+_WARNINGS = "control('warnings')"
 _PANEL_HINTS = {
     "steps": [("]", "Next tab"), ("/", "Search")],
     "inspector": [("]", "Next tab"), ("y", "Copy"), ("o", "Pager")],
@@ -30,7 +36,7 @@ class _Fact(NamedTuple):
 
 def status_line(feed: Feed, width: int) -> Line:
     name = fit(feed.view.created.name, max(12, width // 3)).rstrip()
-    left: list[Part] = [(name, "strong"), _GAP, *_chips(feed)]
+    left: list[Part] = [(name, "strong"), _GAP, *status_chips(feed)]
     facts = [fact for fact in _facts(feed) if fact.text]
     while True:
         right = joined([(fact.text, "muted" if fact.priority < 2 else "")] for fact in facts)
@@ -39,7 +45,7 @@ def status_line(feed: Feed, width: int) -> Line:
         facts.remove(min(facts))
 
 
-def _chips(feed: Feed) -> list[Part]:
+def status_chips(feed: Feed) -> list[Part]:
     status = "paused" if feed.view.held and feed.status in ("running", "waiting") else feed.status
     waiting = len(feed.open_pauses)
     label = f"waiting for you ({waiting})" if status == "waiting" and waiting else status
@@ -83,8 +89,10 @@ def notice_line(feed: Feed) -> Line:
     if (saved := view.root.saved).calls:
         money = f", saved {format_cost(saved.cost)}" if saved.cost else ""
         asides.append([(f"{REUSED} {count(saved.calls, 'call')} reused{money}", "secondary")])
+    if queued := view.mailbox.queued:
+        asides.append([(f"{count(len(queued), 'message')} queued", "warning")])
     if view.warnings:
-        asides.append([("w ", "key", "warnings"), (count(len(view.warnings), "warning"), "warning", "warnings")])
+        asides.append([("w ", "key", _WARNINGS), (count(len(view.warnings), "warning"), "warning", _WARNINGS)])
     return Line(_notice(feed), [_GAP, *joined(asides)] if asides else [])
 
 
@@ -101,6 +109,12 @@ def _notice(feed: Feed) -> list[Part]:
     if view.cancel_asked:
         return [glyph("running"), (" Cancelling…", "")]
     if pauses := feed.open_pauses:
+        if len(pauses) == 1 and is_question(pauses[0]):
+            asker = view.nodes[pauses[0].address].parent or view.root
+            return [
+                (f"{GLYPHS['waiting']} {path_of(asker)} asks: ", "warning", "message"),
+                (glimpse(pauses[0].message), ""),
+            ]
         waits = "1 review waits" if len(pauses) == 1 else f"{len(pauses):,} reviews wait"
         about = f"{path_of(view.nodes[pauses[0].address])}  {glimpse(pauses[0].message)}"
         return [(f"{GLYPHS['waiting']} {waits}: ", "warning", _REVIEW), (about, "", _REVIEW)]
@@ -119,7 +133,8 @@ def _notice(feed: Feed) -> list[Part]:
 
 
 def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool) -> Line:
-    hints = _run_hints(feed)
+    first, *rest = _run_hints(feed)
+    hints = [first, *_message_hint(feed), *rest]
     if searched:
         hints.append(("n", "Next match"))
     if not feed.following and feed.status not in FINAL_STATUSES:
@@ -127,12 +142,26 @@ def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched:
     hints += _PANEL_HINTS[panel]
     if not maximised:
         hints.append(("z", "Maximise"))
-    ways_out = [_hint("esc", "Back" if maximised or searched else "Home"), _hint("q", "Quit")]
-    right = joined([*ways_out, [("?", "key", "app.help"), (" Help", "", "app.help")]], _GAP)
-    groups = [_hint(key, label) for key, label in dict(hints).items()]
+    ways_out = [("esc", "Back" if maximised or searched else "Home"), ("q", "Quit"), ("?", "Help")]
+    return footer(hints, ways_out, width, ACTIONS)
+
+
+def footer(hints: list[Hint], ways_out: list[Hint], width: int, actions: dict[str, str]) -> Line:
+    """The last hints give way where there is no room. A click on one runs its key's action."""
+    actions = {"?": "app.help", "f1": "app.help", "enter": "focused.open"} | actions
+    groups = [_hint(key, label, actions.get(key, "")) for key, label in dict(hints).items()]
+    right = joined((_hint(key, label, actions[key]) for key, label in ways_out), _GAP)
     while groups and width_of(joined(groups, _GAP)) + 2 + width_of(right) > width:
         groups.pop()
     return Line(joined(groups, _GAP), right)
+
+
+def _message_hint(feed: Feed) -> list[Hint]:
+    if feed.status == "cancelled" or not any(speaking_plans(feed.view)):
+        return []
+    if any(map(is_question, feed.open_pauses)):
+        return [("m", "Answer")]
+    return [("m", "Follow up" if feed.status == "completed" else "Message")]
 
 
 def _run_hints(feed: Feed) -> list[tuple[str, str]]:
@@ -152,6 +181,5 @@ def _run_hints(feed: Feed) -> list[tuple[str, str]]:
     return [*hints, ("x", "Cancel")]
 
 
-def _hint(key: str, label: str) -> list[Part]:
-    action = BY_KEY[key].action if key in BY_KEY else "focused.open"
+def _hint(key: str, label: str, action: str) -> list[Part]:
     return [(key, "key", action), (f" {label}", "", action)]

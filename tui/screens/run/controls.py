@@ -13,6 +13,7 @@ from flowdeck.tui.panels.feed import Feed, pause_under
 from flowdeck.tui.panels.labels import path_of, step_of
 from flowdeck.tui.panels.variables import VariablesPanel
 from flowdeck.tui.widgets.document import value_block
+from flowdeck.tui.widgets.value import ValueScreen
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp
@@ -25,9 +26,21 @@ class NotNowError(Exception):
 
 
 class Controls:
-    def __init__(self, app: "FlowdeckApp", feed: Feed, variables: VariablesPanel, show: Callable[[str], None]) -> None:
+    def __init__(self, app: "FlowdeckApp", feed: Feed) -> None:
         self._app, self._feed, self._view = app, feed, feed.view
-        self._variables, self._show = variables, show
+
+    def act(self, name: str) -> None:
+        """Calls the method of that name, and says why if it does not apply or fails."""
+        try:
+            with self._app.reporting_errors():
+                getattr(self, name)()
+        except NotNowError as reason:
+            self._app.notify(str(reason), timeout=3)
+
+    def warnings(self) -> None:
+        if not self._view.warnings:
+            raise NotNowError("This run has no warning.")
+        self._app.push_screen(ValueScreen("Warnings", "\n\n".join(self._view.warnings)))
 
     def review(self) -> None:
         from flowdeck.tui.dialogs.review import ReviewDialog
@@ -50,28 +63,6 @@ class Controls:
             raise NotNowError("Select a step to set a breakpoint on it.")
         enabled = step.plan.key not in self._view.breakpoints
         self._app.client.debugger.set_breakpoint(self._view.id, step.plan.key, enabled=enabled)
-
-    def edit(self) -> None:
-        from flowdeck.tui.dialogs.prompt import Prompt
-
-        self._require_unfinished()
-        if not self._view.paused:
-            raise NotNowError("Pause the run first, with space.")
-        if self._app.focused is not self._variables or self._variables.current is None:
-            self._show("variables")
-            raise NotNowError("Pick a variable, then press e.")
-        name = str(self._variables.current.path[0])
-        if (write := self._view.variables().get(name)) is None:
-            raise NotNowError(f"{name} is given to the run or the item, and cannot be edited.")
-        kind = type_name(write.value).replace("integer", "number")
-
-        def accept(text: str) -> None:
-            value = read_value(name, FormField(type=kind), text)
-            self._app.client.debugger.edit_variable(self._view.id, name, value)
-            self._feed.follow()
-
-        about = "Steps that have not started will see the new value."
-        self._app.push_screen(Prompt(f"Edit {name}", about, value_block(write.value).text, accept))
 
     def resume(self) -> None:
         from flowdeck.tui.dialogs.resume import resume_run
@@ -136,3 +127,33 @@ class Controls:
                 self._app.run_worker(run_work())
 
         self._app.push_screen(ConfirmDialog(question, label, tone), answered)
+
+
+class DeckControls(Controls):
+    """Adds what needs the run screen's panels."""
+
+    def __init__(self, app: "FlowdeckApp", feed: Feed, variables: VariablesPanel, show: Callable[[str], None]) -> None:
+        super().__init__(app, feed)
+        self._variables, self._show = variables, show
+
+    def edit(self) -> None:
+        from flowdeck.tui.dialogs.prompt import Prompt
+
+        self._require_unfinished()
+        if not self._view.paused:
+            raise NotNowError("Pause the run first, with space.")
+        if self._app.focused is not self._variables or self._variables.current is None:
+            self._show("variables")
+            raise NotNowError("Pick a variable, then press e.")
+        name = str(self._variables.current.path[0])
+        if (write := self._view.variables().get(name)) is None:
+            raise NotNowError(f"{name} is given to the run or the item, and cannot be edited.")
+        kind = type_name(write.value).replace("integer", "number")
+
+        def accept(text: str) -> None:
+            value = read_value(name, FormField(type=kind), text)
+            self._app.client.debugger.edit_variable(self._view.id, name, value)
+            self._feed.follow()
+
+        about = "Steps that have not started will see the new value."
+        self._app.push_screen(Prompt(f"Edit {name}", about, value_block(write.value).text, accept))

@@ -14,22 +14,24 @@ from flowdeck.engine.api.history import Follower
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.view import RunView
+from flowdeck.tui.panels.addressees import Addressee, addressees
 from flowdeck.tui.panels.feed import Feed
 from flowdeck.tui.panels.inspector import TABS
 from flowdeck.tui.panels.search import matches, needs_attention, next_node
 from flowdeck.tui.panels.variables import FLASH_SECONDS
 from flowdeck.tui.screens.run import keys
-from flowdeck.tui.screens.run.bars import hints_line, notice_line, status_line
-from flowdeck.tui.screens.run.controls import Controls, NotNowError
+from flowdeck.tui.screens.run.bars import footer, hints_line, notice_line, status_line
+from flowdeck.tui.screens.run.controls import DeckControls
 from flowdeck.tui.screens.run.deck import Deck
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import value_block
 from flowdeck.tui.widgets.lines import Bar, Line
 from flowdeck.tui.widgets.outside import open_outside
-from flowdeck.tui.widgets.value import ValueScreen
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp
+    from flowdeck.tui.panels.message_box import MessageBox
 
 _TICK_SECONDS = 0.1
 # While keys are coming in, a run with this many nodes in motion is drawn only once a second, so that no key waits.
@@ -57,6 +59,10 @@ class RunScreen(Screen[None]):
         self._search = Input(placeholder="Search the steps", compact=True, id="query")
         self._found = Bar(id="found")
         self._matches: list[Node] = []
+        # Made when first opened, as a text area takes longer to import than the first frame may.
+        self._box: MessageBox | None = None
+        # What was selected when the box was opened. Following the run must not change whom a message goes to.
+        self._aimed_at = self.feed.selected
         self._store_error = ""
         self._recently_active = True
         self._ticked_at = 0.0
@@ -67,7 +73,7 @@ class RunScreen(Screen[None]):
         yield self._hints
 
     def on_mount(self) -> None:
-        self._controls = Controls(self.app, self.feed, self.deck.variables, self.action_show)
+        self._controls = DeckControls(self.app, self.feed, self.deck.variables, self.action_show)
         self._timer = self.set_interval(_TICK_SECONDS, self._tick_between_keys)
         self.app.theme_changed_signal.subscribe(self, lambda _: self.deck.place_panels())
 
@@ -92,11 +98,45 @@ class RunScreen(Screen[None]):
         deck.draw()
         self._status.show(status_line(feed, width))
         self._notice.show(Line([(f"✗ {self._store_error}", "error")]) if self._store_error else notice_line(feed))
-        if self.has_class("searching"):
+        if self._box and self._box.display:
+            self._box.draw()
+        if self._box and self.focused is self._box:
+            self._hints.show(footer(self._box.hints(), [("esc", "Close"), ("f1", "Help")], width, keys.ACTIONS))
+        elif self.has_class("searching"):
             self._hints.show(Line([("enter", "key"), (" Keep  ", ""), ("esc", "key"), (" Clear", "")]))
         else:
             searched = bool(self._matches)
             self._hints.show(hints_line(feed, deck.current, width, maximised=deck.maximised, searched=searched))
+
+    def addressees(self) -> list[Addressee]:
+        return addressees(self.feed, self._aimed_at)
+
+    def views(self) -> list[RunView]:
+        return [self.feed.view]
+
+    def sent(self, run_id: str) -> None:
+        if run_id == self.feed.view.id:
+            self.tick()
+            self.deck.inspector.action_jump(to_end=True)
+        else:
+            self.app.call_later(self.app.open_run, run_id)
+
+    async def action_message(self) -> None:
+        from flowdeck.tui.panels.message_box import MessageBox
+
+        self.tick()
+        if not (self._box and self._box.text):
+            self._aimed_at = self.feed.selected
+        if not self.addressees():
+            self.notify("This run has no agent left to write to.", timeout=3)
+            return
+        if self._box is None:
+            self._box = MessageBox(self)
+            await self.mount(self._box, before=self._hints)
+        self._box.aim()
+        self._box.display = True
+        self.set_focus(self._box)
+        self.draw()
 
     def on_resize(self) -> None:
         self.deck.place_panels()
@@ -125,6 +165,8 @@ class RunScreen(Screen[None]):
     def action_show(self, panel: str) -> None:
         self.remove_class("searching")
         self.deck.show(panel)
+        if self._box:
+            self._box.display = False
         self.draw()
 
     def action_cycle(self, by: int) -> None:
@@ -136,7 +178,9 @@ class RunScreen(Screen[None]):
         self.draw()
 
     def action_back(self) -> None:
-        if self.has_class("searching") or self._matches:
+        if self._box and self._box.display:
+            self.action_show(self.deck.current)
+        elif self.has_class("searching") or self._matches:
             self._search.value, self._matches = "", []
             self.action_show("steps")
         elif self.deck.maximised:
@@ -144,7 +188,10 @@ class RunScreen(Screen[None]):
             self.draw()
         else:
             self.app.clear_notifications()
-            self.app.open_home()
+            if self.has_class("over-chat"):
+                self.dismiss()
+            else:
+                self.app.open_home()
 
     def action_follow(self) -> None:
         self.feed.follow()
@@ -161,12 +208,6 @@ class RunScreen(Screen[None]):
 
     def action_next_trouble(self) -> None:
         self._go_to(next_node(self.feed, needs_attention), "No step has failed, and none waits for you.")
-
-    def action_warnings(self) -> None:
-        if warnings := self.feed.view.warnings:
-            self.app.push_screen(ValueScreen("Warnings", "\n\n".join(warnings)))
-        else:
-            self.notify("This run has no warning.", timeout=3)
 
     def action_tab(self, name: str) -> None:
         self.deck.inspector.tab = name
@@ -201,11 +242,7 @@ class RunScreen(Screen[None]):
     def action_control(self, name: str) -> None:
         # The store is read before and after, so that a key acts on the latest state and shows its effect at once.
         self.tick()
-        try:
-            with self.app.reporting_errors():
-                getattr(self._controls, name)()
-        except NotNowError as reason:
-            self.notify(str(reason), timeout=3)
+        self._controls.act(name)
         self.tick()
 
     def _tick_between_keys(self) -> None:
