@@ -14,6 +14,7 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 
 import psutil
 
@@ -51,7 +52,8 @@ _ITEMS, _STREAMS = 10_000, 50
 _FIRST_STREAMED = 7_000
 _REST_SECONDS = 10
 _PATIENCE_SECONDS = 300
-_PAGE_DOWN = b"\x1b[6~"
+_TURNS = 500
+_PAGE_UP, _PAGE_DOWN = b"\x1b[5~", b"\x1b[6~"
 _SECTION = (
     "## Part {0}\n\nSome **bold** text and `code`, in a paragraph that is long enough to wrap once or so.\n\n"
     "- one\n- two\n\n```python\nprint({0})\n```\n\n"
@@ -187,10 +189,40 @@ def _long_output(box: Sandbox, idle: float) -> None:
     print(f"  {len(text) / 1e6:.1f} MB output  to its end {to_end * 1e3:.0f} ms; a page:", _spread(times, idle))
 
 
-def _spread(times: list[float], idle: float) -> str:
+def _long_conversation(box: Sandbox, idle: float) -> None:
+    """Each turn says something and reads a file. A key counts as drawn when what it brings into sight is."""
+    turns = [
+        {"text": f"Turn {number}: I will read **one more**.", "call": {"read_file": {"path": f"part{number}.py"}}}
+        for number in range(_TURNS)
+    ]
+    agent = {"instructions": "Read.", "tools": ["read_file"], "max_iter": _TURNS + 1}
+    flow = {"agents": {"reader": agent}, "steps": [{"name": "read", "agent": "reader", "action": "Read it all"}]}
+    results = ["RESULTMARK\n" + "line\n" * 8]
+    case = {"name": "talk", "replies": {"read": [*turns, "LASTMARK"]}, "tools": {"read_file": results * _TURNS}}
+    (box.folder / "talk.yaml").write_text(json.dumps(flow))
+    (box.folder / "talk.test.yaml").write_text(json.dumps([case]))
+    run_id = json.loads(box.output(FLOWDECK, "run", "talk.yaml", "--rehearse", "--json"))["id"]
+    with terminal(box, FLOWDECK, "watch", run_id) as screen:
+        screen.wait_for("LASTMARK")
+        screen.press(b"j2", "Turn 499")
+        # Opening and closing a row, moving to the row above, and going a page up and down.
+        keys = {
+            "open a row": [(b"\r", "RESULTMARK"), (b"\r", "▸")],
+            "move": [(b"k", "part")],
+            "page": [(_PAGE_UP, "Turn "), (_PAGE_UP, "Turn "), (_PAGE_DOWN, "Turn ")],
+        }
+        for name, presses in keys.items():
+            times = []
+            for key, shows in islice(cycle(presses), _PAGES):
+                screen.rest(0.08)
+                times.append(screen.press(key, shows))
+            print(f"  {_TURNS} turns, {name + ':':<11}", _spread(times, idle, 2))
+
+
+def _spread(times: list[float], idle: float, target: int = 3) -> str:
     most = statistics.quantiles(times, n=20)[-1]
     figures = f"median {statistics.median(times) * 1e3:.1f} ms, 95% within {most * 1e3:.1f} ms, {most / idle:.2f}× idle"
-    return f"{figures} {verdict(most <= 3 * idle, '3×')}"
+    return f"{figures} {verdict(most <= target * idle, f'{target}×')}"
 
 
 def console() -> None:
@@ -201,6 +233,7 @@ def console() -> None:
         idle = _at_rest(box, small)
         _under_load(box, idle)
         _long_output(box, idle)
+        _long_conversation(box, idle)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from flowdeck.tui.shared.tool_labels import tool_label
         ("weather", {"city": "Oslo", "days": [1, 2]}, "weather city: Oslo, days: [1, 2]"),
         ("read_file", {"id": 7}, "read_file 7"),
         ("read_file", '{"path": "too', 'read_file {"path": "too'),
+        ("read_file", '{"path": "refused.py"}', "Read refused.py"),
         ("edit_file", {"path": None, "old_text": 3}, "Edit +0 -1"),
     ],
 )

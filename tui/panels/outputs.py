@@ -178,6 +178,8 @@ def _said(feed: Feed, node: Node, thinking: _Fold) -> Iterator[Block]:
 def _setbacks(node: Node, state: str) -> Iterator[Block]:
     if state != "running":
         return
-    failures = [tried.ended.error for tried in node.attempts if tried.ended and tried.ended.error]
+    # An earlier turn's failure is over, and a reply that was dropped for a message did not fail.
+    ends = (tried.ended for tried in node.attempts if tried.name == node.attempts[-1].name)
+    failures = [ended.error for ended in ends if ended and ended.error and ended.fault != "dropped"]
     if errors := failures or [retried.error for retried in node.retries if node.parent]:
         yield Block(f"Trying again after: {errors[-1]}", tone="warning")

@@ -1,11 +1,8 @@
 """An agent's work as one transcript: people's messages, reasoning, replies and calls, in the order that they came."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from operator import itemgetter
 from typing import TypeAlias
-
-import msgspec
 
 from flowdeck.engine.journal.events import Answered, Compacted, MessageDelivered
 from flowdeck.engine.journal.mailbox import OPENING_ID, Letter
@@ -15,7 +12,6 @@ from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.panels import transcript_rows as rows
 from flowdeck.tui.panels.labels import about_of, reason_of
 from flowdeck.tui.shared.text import GLYPHS, format_tokens, glimpse
-from flowdeck.tui.shared.tool_labels import Arguments
 from flowdeck.tui.widgets.blocks import Block, row_block, value_block
 from flowdeck.tui.widgets.lines import Part
 
@@ -126,9 +122,7 @@ class Transcript:
             if made["name"] in with_nodes or made["name"].startswith(_DELEGATING):
                 continue
             key = f"{reply_key} {number}"
-            arguments: Arguments | str = made["arguments"]
-            with suppress(msgspec.DecodeError):
-                arguments = msgspec.json.decode(made["arguments"], type=dict)
+            arguments = made["arguments"]
             yield rows.call_row(key, key in self._opened, "done", made["name"], arguments, ("", ""))
             if key in self._opened:
                 yield from rows.call_details(made["name"], arguments)

@@ -1,9 +1,12 @@
 """Says in a few words what a tool call does, the same in the transcript, the step tree and the command line."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 from flowdeck.engine.base.data import Data, shorten
 from flowdeck.engine.base.wording import count
@@ -102,8 +105,11 @@ def row_for(tool: str, arguments: Arguments | str) -> ToolRow | None:
 
 
 def tool_label(tool: str, arguments: Arguments | str) -> ToolLabel:
-    """Labels a call. `arguments` is text where the model's own could not be read."""
+    """Labels a call. `arguments` is text as the model wrote it, for a call that was not carried out."""
     name = shorten(tool, 64)
+    if isinstance(arguments, str):
+        with suppress(msgspec.DecodeError, RecursionError):
+            arguments = msgspec.json.decode(arguments, type=dict)
     if not isinstance(arguments, dict):
         return ToolLabel(name, glimpse(arguments))
     if row := row_for(tool, arguments):

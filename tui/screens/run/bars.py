@@ -132,7 +132,7 @@ def _notice(feed: Feed) -> list[Part]:
     return [glyph("running"), (f" {path_of(node)}", "muted"), doing]
 
 
-def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool) -> Line:
+def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool, over_chat: bool) -> Line:
     first, *rest = _run_hints(feed)
     hints = [first, *_message_hint(feed), *rest]
     if searched:
@@ -142,7 +142,7 @@ def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched:
     hints += _PANEL_HINTS[panel]
     if not maximised:
         hints.append(("z", "Maximise"))
-    ways_out = [("esc", "Back" if maximised or searched else "Home"), ("q", "Quit"), ("?", "Help")]
+    ways_out = [("esc", "Back" if maximised or searched or over_chat else "Home"), ("q", "Quit"), ("?", "Help")]
     return footer(hints, ways_out, width, ACTIONS)
 
 

@@ -105,8 +105,8 @@ class RunScreen(Screen[None]):
         elif self.has_class("searching"):
             self._hints.show(Line([("enter", "key"), (" Keep  ", ""), ("esc", "key"), (" Clear", "")]))
         else:
-            searched = bool(self._matches)
-            self._hints.show(hints_line(feed, deck.current, width, maximised=deck.maximised, searched=searched))
+            place = {"maximised": deck.maximised, "searched": bool(self._matches)}
+            self._hints.show(hints_line(feed, deck.current, width, over_chat=self.has_class("over-chat"), **place))
 
     def addressees(self) -> list[Addressee]:
         return addressees(self.feed, self._aimed_at)
