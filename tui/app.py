@@ -27,6 +27,7 @@ from flowdeck.tui.widgets.palette import DARK, LIGHT
 if TYPE_CHECKING:
     from flowdeck.engine.api.launching import Launch
     from flowdeck.engine.flow.flow import AgentFlow
+    from flowdeck.tui.screens.chat import NewChat
 
 _REVIEW_POLL_SECONDS = 1
 _SECOND_PRESS_SECONDS = 3
@@ -52,6 +53,7 @@ class FlowdeckApp(App[None]):
         run_id: str | None = None,
         flow: "AgentFlow | None" = None,
         launch: "Launch | None" = None,
+        chat: "NewChat | None" = None,
         notice: str = "",
     ) -> None:
         super().__init__()
@@ -64,7 +66,7 @@ class FlowdeckApp(App[None]):
         # Half-written answers by pause id, kept while the review dialog is closed.
         self.review_drafts: dict[str, Any] = {}
         self.animation_level = "none"
-        self._flow, self._launch, self._notice = flow, launch, notice
+        self._flow, self._launch, self._chat, self._notice = flow, launch, chat, notice
         self._known_reviews: set[str] | None = None
         self._waker = ThreadPoolExecutor(thread_name_prefix="wake")
         self.last_key_at = self._quit_asked_at = float("-inf")
@@ -82,6 +84,8 @@ class FlowdeckApp(App[None]):
             from flowdeck.tui.dialogs.launch import LaunchDialog
 
             self.push_screen(LaunchDialog(self._flow, self._launch), self._open)
+        elif self._chat:
+            self.open_chat(self._chat)
         else:
             self._open(self.last_run_id)
         if self._notice:
@@ -95,14 +99,34 @@ class FlowdeckApp(App[None]):
         await super().on_event(event)
 
     def open_run(self, run_id: str) -> None:
-        """Shows the run in place of whatever lies above the home screen."""
-        from flowdeck.tui.screens.run import RunScreen
-
+        """Shows the run, or the chat that it is part of, in place of whatever lies above the home screen."""
         with self.reporting_errors():
-            screen = RunScreen(self.client.history.follow(run_id))
+            follower = self.client.history.follow(run_id)
+            screen: Screen[None]
+            if follower.view.created.options.talk:
+                from flowdeck.tui.screens.chat import Chain, ChatScreen
+
+                screen = ChatScreen(Chain(self.client, run_id))
+            else:
+                from flowdeck.tui.screens.run import RunScreen
+
+                screen = RunScreen(follower)
             self._close_all_but_home()
             self.last_run_id = run_id
             self.push_screen(screen)
+
+    def open_steps(self, run_id: str) -> None:
+        """Shows one run of a chat on the run screen, from which esc goes back to the chat."""
+        from flowdeck.tui.screens.run import RunScreen
+
+        with self.reporting_errors():
+            self.push_screen(RunScreen(self.client.history.follow(run_id)).add_class("over-chat"))
+
+    def open_chat(self, chat: "NewChat") -> None:
+        from flowdeck.tui.screens.chat import Chain, ChatScreen
+
+        self._close_all_but_home()
+        self.push_screen(ChatScreen(Chain(self.client), chat))
 
     def open_home(self) -> None:
         from flowdeck.tui.screens.home import HomeScreen
@@ -224,11 +248,12 @@ def open_console(
     run_id: str | None = None,
     flow: "AgentFlow | None" = None,
     launch: "Launch | None" = None,
+    chat: "NewChat | None" = None,
     notice: str = "",
 ) -> str | None:
-    """Follows `run_id`, or offers to launch `flow`, or else opens the home screen. Returns the last run on screen."""
+    """Follows `run_id`, offers to launch `flow`, starts `chat`, or opens home. Returns the last run on screen."""
     with Client() as client:
-        app = FlowdeckApp(client, folder=folder, run_id=run_id, flow=flow, launch=launch, notice=notice)
+        app = FlowdeckApp(client, folder=folder, run_id=run_id, flow=flow, launch=launch, chat=chat, notice=notice)
         app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

@@ -10,12 +10,13 @@ from typer.core import TyperGroup
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
 from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.commands import authoring, changing, history, models, reviewing, running, talking
+from flowdeck.tui.cli.commands import authoring, changing, chatting, history, models, reviewing, running, talking
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
 
 _COMMANDS = (
     running.run,
     running.demo,
+    chatting.chat,
     models.models,
     authoring.new,
     authoring.check,

@@ -63,7 +63,7 @@ def start(request: Request) -> int:
     if not request.in_console:
         reserve_stdout()
     flow = load_flow(request.path)
-    launch = _launch_of(request, flow)
+    launch = launch_of(request, flow)
     if request.in_console and (_lacks_inputs(flow, launch) or _lacks_a_model(request, flow, launch)):
         return visit(launch.folder, flow=flow, launch=launch, notice=request.notice)
     if launch.options.script is not None and not request.notice:
@@ -91,7 +91,7 @@ def start_or_rehearse(request: Request) -> int:
     return start(replace(request, rehearse=True, notice=_NO_MODEL))
 
 
-def _launch_of(request: Request, flow: AgentFlow) -> Launch:
+def launch_of(request: Request, flow: AgentFlow) -> Launch:
     options = Options(
         model=request.model.strip(),
         script=rehearsal_script(flow, paced=request.in_console) if request.rehearse else None,

@@ -86,6 +86,8 @@ def _run_row(run: RunSummary, name: str, now: float, *, wide: bool, counts_token
     usage = run.usage
     left = [(f"{GLYPHS[run.status]} {run.status:<12}", run.status), (name, "")]
     left += [("↺ ", "secondary")] if run.rerun_of else []
+    if run.exchanges > 1:
+        left.append((f"❯ {count(run.exchanges, 'exchange')}  ", "accent"))
     if run.status == "completed" and run.warnings:
         left.append((f"{count(run.warning_count, 'warning')}  ", "warning"))
     left.append((_news_of(run), "muted"))
