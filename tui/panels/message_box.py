@@ -27,7 +27,8 @@ _PLACEHOLDERS = {
     "message": "It reads this before its next model call",
     "follow-up": "It goes on from its conversation",
 }
-_RECEIPTS: dict[str, Part] = {
+_STOPPED = ("failed", "limit", "interrupted")
+_RECEIPTS = {
     "queued": ("queued for", "warning"),
     "delivered": ("✓ delivered to", "success"),
     "undelivered": ("✗ not delivered to", "error"),
@@ -172,6 +173,8 @@ class MessageBox(TextArea):
     def _placeholder(self) -> str:
         if question := self._question():
             return numbered(choices_of(question)) or "Your answer"
+        if self.addressee and self.addressee.mode == "message" and self._host.views()[-1].status in _STOPPED:
+            return "It reads this once the run goes on: press esc, then u, to resume"
         return _PLACEHOLDERS[self.addressee.mode] if self.addressee else ""
 
     def _receipt(self) -> list[Part]:
