@@ -13,6 +13,7 @@ from flowdeck.tui.panels.feed import Feed, busiest_under, pause_under
 from flowdeck.tui.panels.labels import about_of, activity_of, path_of, reason_of, wait_of
 from flowdeck.tui.panels.transcript import Transcript, spaced
 from flowdeck.tui.panels.transcript_rows import folded_text, is_question, question_blocks
+from flowdeck.tui.shared.exact import exact
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.document import Block, heading, value_block
@@ -106,7 +107,9 @@ def _pause_blocks(feed: Feed, node: Node, pause: PauseOpened, hints: AnswerHints
         yield heading(path_of(feed.view.nodes[pause.address]), "muted")
     message = pause.message or "This waits for you."
     yield Block(f"{GLYPHS['waiting']} {message}  {hints.review}", tone="warning")
-    if pause.content not in (None, "") and pause.kind != "error":
+    if pause.diff:
+        yield Block(exact(pause.diff), "diff")
+    elif pause.content not in (None, "") and pause.kind != "error":
         yield value_block(pause.content)
 
 

@@ -9,7 +9,7 @@ from flowdeck.engine import resume
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.screens.changes import ChangesScreen
 from tests.support.model_server import Answer, call
-from tests.support.runs import text_of, until
+from tests.support.runs import console, text_of, until
 from tests.support.yaml_flows import approved, run_yaml
 from tests.tui.dialogs.stage import staged
 
@@ -95,7 +95,8 @@ async def test_always_asks_no_more_about_that_command(store, command_waits):
 
 
 async def test_the_changes_view_lists_each_file_and_undoes_them(store, two_files_changed):
-    async with staged(store, ChangesScreen(two_files_changed.id)) as pilot:
+    async with console(store, two_files_changed.id) as pilot:
+        await pilot.press("d")
         await until(pilot, "+ line_500 = 'changed'")
         assert "M a.py  by coder" in text_of(pilot.app) and "A docs/new.md" in text_of(pilot.app)
         await pilot.press("right")

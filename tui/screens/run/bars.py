@@ -135,6 +135,8 @@ def _notice(feed: Feed) -> list[Part]:
 def hints_line(feed: Feed, panel: str, width: int, *, maximised: bool, searched: bool, over_chat: bool) -> Line:
     first, *rest = _run_hints(feed)
     hints = [first, *_message_hint(feed), *rest]
+    if feed.view.file_writes:
+        hints.insert(1, ("d", "Changes"))
     if searched:
         hints.append(("n", "Next match"))
     if not feed.following and feed.status not in FINAL_STATUSES:

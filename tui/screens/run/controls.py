@@ -95,6 +95,11 @@ class Controls:
             raise NotNowError("This run is not a rerun. Press R to make one.")
         self._app.push_screen(CompareScreen(earlier, self._view.id))
 
+    def changes(self) -> None:
+        from flowdeck.tui.screens.changes import ChangesScreen
+
+        self._app.push_screen(ChangesScreen(self._view.id))
+
     def cancel(self) -> None:
         async def cancel() -> None:
 
