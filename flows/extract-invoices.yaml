@@ -1,7 +1,7 @@
 # flowdeck run extract-invoices ~/invoices        or a pattern, in quotes: '2026/**/*.pdf'
 # With no folder, it works through samples/invoices. Photos and scans need a model with vision.
 name: Extract invoices
-description: Reads a folder of invoices (PDF, Word or images) into a table, and asks you about the doubtful ones.
+description: Reads a folder of invoices (PDF, Word or images) into a workbook, and asks you about the doubtful ones.
 input: samples/invoices
 budget: {calls: 300}                   # `flowdeck resume RUN --budget calls=900` goes on
 
@@ -17,7 +17,7 @@ steps:
   - name: invoices
     # A file that cannot be read does not stop the others.
     loop: {from_glob: "{{input}}", var_name: file, parallel: true}
-    output_file: "invoices-{{date}}.jsonl"
+    output_file: "invoices-{{date}}.xlsx"
     steps:
       - name: extract
         agent: clerk
