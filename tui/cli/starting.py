@@ -32,6 +32,7 @@ class Request:
     path: Path
     input: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
+    attach: list[str] = field(default_factory=list)
     model: str = ""
     rehearse: bool = False
     skip_missing_tools: bool = False
@@ -97,6 +98,7 @@ def launch_of(request: Request, flow: AgentFlow) -> Launch:
         script=rehearsal_script(flow, paced=request.in_console) if request.rehearse else None,
         skip_missing_tools=request.skip_missing_tools,
         strict=request.strict,
+        attach=request.attach,
         temporal=request.temporal,
     )
     return Launch(request.input, dict(request.variables), options)

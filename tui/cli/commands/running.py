@@ -51,6 +51,9 @@ def run(
         ),
     ] = None,
     variables: Variables = None,
+    attach: Annotated[
+        list[str] | None, Option("--attach", metavar="FILE", help="Send this file to each agent and team step.")
+    ] = None,
     model: Model = "",
     rehearse: Annotated[bool, Option("--rehearse", help="Call no model, function, command or tool.")] = False,
     headless: Headless = False,
@@ -82,6 +85,7 @@ def run(
         rehearse=rehearse,
         skip_missing_tools=skip_missing_tools,
         strict=strict,
+        attach=attach or [],
         temporal=temporal or "",
         in_console=is_interactive() and not (headless or as_json or detach),
         detach=detach,
