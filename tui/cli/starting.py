@@ -32,7 +32,6 @@ class Request:
     path: Path
     input: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
-    attach: list[str] = field(default_factory=list)
     model: str = ""
     rehearse: bool = False
     skip_missing_tools: bool = False
@@ -42,6 +41,7 @@ class Request:
     detach: bool = False
     as_json: bool = False
     notice: str = ""
+    attach: list[str] = field(default_factory=list)
     # A missing key opens the launch form, in place of an error.
     offers_models: bool = True
 
