@@ -65,10 +65,18 @@ class EarlierRuns:
 
     def reworded_call(self, address: str, name: str) -> list[Message] | None:
         """Gives what this model call sent in an earlier run, if that run had other prompt wording."""
+        return self._sent(address, name, or_reused=False)
+
+    def inherited_call(self, address: str, name: str) -> list[Message] | None:
+        """Gives the same, or what it sent in a rerun that reused it, since that may have kept an older prompt."""
+        return self._sent(address, name, or_reused=True)
+
+    def _sent(self, address: str, name: str, *, or_reused: bool) -> list[Message] | None:
         for view in self.views:
             node = view.nodes.get(address)
             if node and (call := node.latest_attempt(name)) and call.ended and call.ended.error is None:
-                return node.messages_of(call) if view.created.wording != prompts.version() else None
+                is_older = view.created.wording != prompts.version() or (or_reused and call.ended.reused_from)
+                return node.messages_of(call) if is_older else None
         return None
 
     def tools_at(self, address: str) -> list[dict[str, Data]]:

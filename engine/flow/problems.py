@@ -73,7 +73,7 @@ class Findings:
 
     def __init__(self, *, started: bool = False) -> None:
         # Whether this is the flow of a run that has begun.
-        self._started = started
+        self.started = started
         self._found: dict[Severity, dict[Problem, None]] = {"error": {}, "warning": {}}
         self._searches = 0
 
@@ -90,7 +90,7 @@ class Findings:
 
     def stop_new_runs(self, at: Position, message: str) -> Problem:
         """Reports an error that an earlier release let pass, so that a run which it began can still go on."""
-        return self.warn(at, message) if self._started else self.error(at, message)
+        return self.warn(at, message) if self.started else self.error(at, message)
 
     @property
     def failed(self) -> bool:

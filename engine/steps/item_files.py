@@ -6,7 +6,9 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
 
+from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.steps.table_cells import plain_name
 from flowdeck.engine.steps.table_header import Header, Row, find_header
 from flowdeck.engine.steps.tables import SAMPLE_ROWS, Source, Table, read_table
 
@@ -16,6 +18,8 @@ _DECLARED = re.compile(r'"?sep=([^\w\s"]|\t)"? *(?=\n)', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _FIRST_ROW = re.compile(r'^(?=.*[^\s,;|"])(?:"[^"]*"|[^\n])+', re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+# An amount with a decimal comma, such as `-1.234,50 €`, or a line with no comma.
+_ONE_VALUE = re.compile(r"[^\w,]*\d[\d. ]*,\d+[^\d,]*|[^,]*")
 _CHARS_SAMPLED = 20_000
 
 
@@ -34,7 +38,25 @@ def parse_csv(text: str, name: str, wanted: Set[str] = frozenset()) -> Table:
     else:
         separator = _find_separator(text, name, wanted)
     remedy = f"Put quotes around a cell with {separator!r} in it, and give each column a name."
-    return read_table(_rows(text, name, separator), Source(name, "line", remedy), wanted)
+    table = read_table(_rows(text, name, separator), Source(name, "line", remedy), wanted)
+    if separator == "," and not declared and _may_be_one_column(table, text, wanted):
+        whole = shorten(", ".join(table.columns), 60)
+        table.warnings.append(
+            f"{name} is read as {len(table.columns)} columns, but `{whole}` may be the name of one. "
+            "If it is, add the first line sep=; and if not, sep=,"
+        )
+    return table
+
+
+def _may_be_one_column(table: Table, text: str, wanted: Set[str]) -> bool:
+    """Whether the header has a comma as prose does, as in `Amount, EUR`, and no row plainly has several cells."""
+    if len(table.columns) < 2 or not table.rows or wanted & set(map(plain_name, table.columns)):
+        return False
+    lines = [line.strip() for line in text[:_CHARS_SAMPLED].split("\n")]
+    header = ", ".join(table.columns)
+    return header in lines and all(
+        _ONE_VALUE.fullmatch(_QUOTED.sub("", line)[:200]) for line in lines[lines.index(header) + 1 :]
+    )
 
 
 @dataclass(frozen=True)

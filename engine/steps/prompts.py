@@ -32,7 +32,7 @@ def _sent_by_earlier_release(frame: Frame) -> str | None:
     earlier = frame.run.earlier
     if earlier is None or frame.scope.fresh or not frame.cache:
         return None
-    messages = earlier.reworded_call(frame.address, call_name(1))
+    messages = earlier.inherited_call(frame.address, call_name(1))
     return messages[-1].text if messages else None
 
 

@@ -47,8 +47,17 @@ def _goes_on(under: str, before: YamlNode, piece: YamlNode, findings: Findings) 
         return False
     if _COLON.match(piece.at.source_line, piece.at.column - 1 + len(text)):
         return False
-    if is_a_setting(text, after_command=under == "shell"):
+    if not _could_be_text(text, before, findings):
         return False
+    if not is_a_setting(text, after_command=under == "shell"):
+        return True
+    # The first release took such a key for text, and a run that it began goes on as it started.
+    if findings.started:
+        findings.warn(piece.at, f"`{text}` is read as more of the text before it. For a key, write `: ` and a value.")
+    return findings.started
+
+
+def _could_be_text(text: str, before: YamlNode, findings: Findings) -> bool:
     if not (entry := _BROKEN_ENTRY.fullmatch(text)):
         return True
     follows_words = isinstance(before.data(), str) and before.text not in TYPE_NAMES

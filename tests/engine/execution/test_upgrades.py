@@ -2,8 +2,9 @@
 
 import pytest
 
-from flowdeck.engine import Agent, AgentFlow, Step, approve, rerun, resume
+from flowdeck.engine import Agent, AgentFlow, FlowError, Step, approve, rerun, resume
 from flowdeck.engine.language.conditions import Verdict
+from flowdeck.engine.steps.prompts import _compose
 from tests.support.model_server import Refusal
 from tests.support.released import reword_every_prompt
 from tests.support.scripted import view_of
@@ -98,3 +99,35 @@ def test_a_history_is_journaled_once_and_read_back_whole(model_server):
     sent = [[message.as_chat() for message in node.messages_of(call)] for node, call in calls]
     assert sent == [request.messages for request in model_server.requests]
     assert [len(call.model_request["messages"]) for _, call in calls] == [2, 3, 3, 3]
+
+
+def test_every_rerun_reuses_the_prompts_that_held_a_loops_whole_list(model_server, monkeypatch):
+    flow = """
+steps:
+  - set: {previous_output: [a, b]}
+  - {loop: {over: '{{previous_output}}', parallel: true}, action: 'Do {{item}}'}
+"""
+    with monkeypatch.context() as released:
+        released.setattr(
+            "flowdeck.engine.steps.worker_steps.build_prompt", lambda step, frame: _compose(step, frame, ())
+        )
+        released.setattr("flowdeck.engine.language.prompts.version", lambda: "")
+        first = run_yaml(flow)
+
+    second = rerun(first.id)
+    third = rerun(second.id)
+
+    assert (third.output, len(model_server.requests)) == (first.output, 2)
+    assert "whole list" in third.warnings[0]
+
+
+def test_a_waiting_run_goes_on_with_a_key_that_its_release_took_for_text(monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr("flowdeck.engine.loading.yaml.commas.is_a_setting", lambda *_, **__: False)
+        waiting = run_yaml("steps: [{approve: Go on}, {shell: echo deploy, needs_approval:true}]")
+
+    result = approved(waiting)
+
+    assert (result.status, result.output) == ("completed", "deploy, needs_approval:true")
+    with pytest.raises(FlowError, match="needs_approval"):
+        rerun(result.id)

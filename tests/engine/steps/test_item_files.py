@@ -219,3 +219,18 @@ def test_a_file_may_be_larger_than_one_output():
     write("rows.csv", "id,text\n" + f"1,{'x' * 2**20}\n" * 33)
     result = run_yaml("steps: [{loop: {from_csv: rows.csv}, steps: [set: {previous_output: '{{item.text|length}}'}]}]")
     assert result.variables["loop_outputs"] == [2**20] * 33
+
+
+@pytest.mark.parametrize("rows", ["12,50\n-1.203,20 €\n", "12\n3\n", "12\n3,5\n"])
+def test_one_column_with_a_comma_in_its_name_is_flagged_and_the_remedy_works(rows):
+    text = "Betrag, EUR\n" + rows
+    assert any("`Betrag, EUR` may be the name of one" in warning for warning in read_table(saved(text)).warnings)
+    assert read_rows(saved("sep=;\n" + text)) == [{"Betrag, EUR": row} for row in rows.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [("x, y\n1, 2\n", ""), ("x,y\n1,2\n", ""), ("x, y\n1,2\n", "x"), ("sep=,\nx, y\n1,2\n", ""), ("x, y\na,2\n", "")],
+)
+def test_two_plain_columns_are_not_taken_for_one(text, wanted):
+    assert [row["y"] for row in read_rows(saved(text), *wanted)] == ["2"]
