@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Without cached bytecode, every process that the tests start would compile LiteLLM and Textual again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-live test-cluster test-peers test-mcp screenshots bench soak
+.PHONY: run test lint format test-live test-cluster test-peers test-mcp test-agents screenshots bench soak
 
 run: .venv/installed
 	$(BIN)/flowdeck demo
@@ -36,6 +36,16 @@ test-mcp: .venv/dev-installed
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$servers/python" && \
 	$(BIN)/uv pip install --quiet --python "$$servers/python" mcp-server-git && \
 	MCP_SERVERS="$$servers" $(BIN)/pytest -q -m mcp tests/engine/tools/test_public_servers.py
+
+# Needs npm, unshare and ip, and bwrap for Codex. The agents run on a mock model, with no network but loopback.
+# ACP_AGENTS=DIR takes them from a folder where they are installed already.
+AGENT_PACKAGES := @agentclientprotocol/claude-agent-acp@0.101.0 @zed-industries/codex-acp@0.16.0 \
+	@qwen-code/qwen-code@0.24.4 opencode-ai@1.19.5
+ACP_AGENTS ?= $(CURDIR)/.venv/agents
+test-agents: .venv/dev-installed
+	test -d "$(ACP_AGENTS)/node_modules" || npm install --silent --prefix "$(ACP_AGENTS)" $(AGENT_PACKAGES)
+	ACP_AGENTS="$(ACP_AGENTS)" unshare --map-root-user --net \
+		sh -c 'ip link set lo up && $(BIN)/pytest -q -m agents tests/agents'
 
 test-peers: .venv/dev-installed .venv/peers/installed
 	$(BIN)/pytest -q -m peers tests/peers

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from flowdeck.engine.base.data import digest
 from flowdeck.engine.journal.events import Compacted
 from flowdeck.engine.journal.messages import Attachment, History, Message, RecordedRequest, ToolResult
+from flowdeck.engine.journal.notes import Session
 from flowdeck.engine.language import prompts
 from flowdeck.engine.models.base import ModelRequest
 
@@ -22,6 +23,8 @@ class Earlier:
 
     messages: tuple[Message, ...] = ()
     compacted: Compacted | None = None
+    # An outside agent's own record of it.
+    session: Session | None = None
 
 
 class Conversation:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from flowdeck.engine.agents.agent_loop import Assignment, converse
+from flowdeck.engine.agents.agent_loop import Assignment
+from flowdeck.engine.agents.teams import open_agent
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.frame import Frame
@@ -26,7 +27,8 @@ async def ask_for(frame: Frame, name: str, agent: Agent, request: str, output_ty
     inner = frame.at(f"~{Namer()(name)}")
     inner.begin("decision", agent.name)
     try:
-        answer = await converse(inner, agent, Assignment(request, output_type, (agent.id, frame.plan.name)))
+        loop = await open_agent(inner, agent, Assignment(request, output_type, (agent.id, frame.plan.name)))
+        answer = await loop.answer()
     except BaseException as ending:
         record_ending(inner, ending)
         raise

@@ -19,6 +19,14 @@ _LEADERS = {
 }
 
 
+async def open_agent(frame: Frame, agent: Agent, assignment: Assignment) -> AgentLoop:
+    if agent.acp:
+        from flowdeck.engine.agents.outside.loop import open_outside
+
+        return await open_outside(frame, agent, assignment)
+    return await AgentLoop.open(frame, agent, assignment)
+
+
 async def run_member(frame: Frame, member: Agent | Team, prompt: str, **details: Any) -> Data:
     """Gives the answer of the conversation that `open_member` opens."""
     loop = await open_member(frame, member, prompt, **details)
@@ -41,7 +49,7 @@ async def open_member(
     script_keys = tuple(dict.fromkeys(filter(None, (step_name, member.id))))
     if isinstance(member, Agent):
         assignment = Assignment(prompt, output_type, script_keys, inherited, earlier, attached)
-        return await AgentLoop.open(frame, member, assignment)
+        return await open_agent(frame, member, assignment)
     assignment = Assignment(
         prompt, output_type, (*script_keys, member.leader.id), member.llm or inherited, earlier, attached
     )

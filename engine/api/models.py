@@ -13,6 +13,7 @@ from flowdeck.engine.base.environment import Environment, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.saved_keys import keys_file as keys_file, save_key
 from flowdeck.engine.flow.agents import LLM
+from flowdeck.engine.flow.known_agents import KNOWN_AGENTS
 from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
 from flowdeck.engine.models.discovery import Server as Server
 from flowdeck.engine.models.inventory import Inventory as Inventory, UsableModel as UsableModel, take_inventory
@@ -36,6 +37,13 @@ _PASTED = re.compile(r"""(?:(?:export\s+)?(?P<variable>[A-Z][A-Z0-9]*_\w+)\s*=\s
 async def usable_models(folder: Path) -> Inventory:
     """Lists what a run in `folder` could use. It asks local servers, which may take a few seconds."""
     return await take_inventory(environment_in(folder))
+
+
+def outside_agents(folder: Path) -> list[dict[str, str]]:
+    """Lists the known outside agents that are on the PATH. It starts none."""
+    environment = environment_in(folder)
+    found = ((name, known.title, known.path(environment)) for name, known in KNOWN_AGENTS.items())
+    return [{"name": name, "title": title, "path": path} for name, title, path in found if path]
 
 
 def key_source(variable: str, folder: Path) -> str:

@@ -135,7 +135,7 @@ def _difference(frame: Frame, effect: "Effect", ended: EffectEnded) -> Differenc
         return "variable", variable
     if dependency := _changed_dependency(frame, effect, ended):
         return dependency
-    if effect.kind == "model" or frame.run.script:
+    if (effect.kind == "model" and effect.files is None) or frame.run.script:
         return None
     files = frame.run.files
     changes = files.changes_of(ended)

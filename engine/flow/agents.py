@@ -17,6 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from flowdeck.engine.flow.base import Count, Part, Seconds, code_name
 from flowdeck.engine.flow.gates import OptionalGate
+from flowdeck.engine.flow.known_agents import KNOWN_AGENTS
 from flowdeck.engine.flow.prompt_files import Prompted
 from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.language.allow_rules import rule_problem
@@ -148,6 +149,20 @@ def _joined(given: Any) -> Any:
     return "\n".join(given) if isinstance(given, list) and all(isinstance(line, str) for line in given) else given
 
 
+def _checked_command(given: str | list[str] | None) -> str | list[str] | None:
+    if given is not None and not "".join(given[:1] if isinstance(given, list) else given).strip():
+        raise ValueError(f"it takes a command, or one of {', '.join(KNOWN_AGENTS)}")
+    return given
+
+
+_NOT_OUTSIDE = ("llm", "max_iter", "compact")
+_ONLY_OUTSIDE = {
+    "env": "Put the variables in .env",
+    "allow": "Write it on the tool: `{name: run_command, allow: [...]}`",
+    "max_silence": "Write `timeout` under `llm`",
+}
+
+
 class Agent(Member):
     prompt_fields = ("description", "role", "goal", "backstory", "instructions")
 
@@ -159,6 +174,20 @@ class Agent(Member):
     max_iter: Count = 20
     history: bool = False
     compact: bool = True
+    # Makes it an outside agent: a known name, or the command that starts one. The next three are for such an agent.
+    acp: Annotated[str | list[str] | None, AfterValidator(_checked_command)] = None
+    env: dict[str, str] = {}
+    allow: list[Annotated[str, AfterValidator(_checked_rule)]] = []
+    max_silence: Seconds = 600
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        given = [name for name, field in Agent.model_fields.items() if getattr(self, name) != field.default]
+        if self.acp and (key := next((name for name in _NOT_OUTSIDE if name in given), None)):
+            raise ValueError(f"an `acp` agent runs its own model, so `{key}` has no effect. Set it in that agent")
+        if not self.acp and (key := next((name for name in _ONLY_OUTSIDE if name in given), None)):
+            raise ValueError(f"`{key}` is for an `acp` agent. {_ONLY_OUTSIDE[key]}")
+        return self
 
 
 def _leader(given: Any) -> Any:
@@ -186,6 +215,12 @@ class Team(Member):
         if "instructions" in given and "leader" not in given:
             given["leader"] = Agent(instructions=given.pop("instructions"))
         return given
+
+    @model_validator(mode="after")
+    def _led_by_a_model(self) -> Self:
+        if self.leader.acp:
+            raise ValueError("an `acp` agent cannot lead a team, as it has no tool to delegate with. Make it a member")
+        return self
 
     @model_validator(mode="after")
     def _distinct_members(self) -> Self:

@@ -52,6 +52,8 @@ class Usage(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     cached_tokens: int = 0
     # US dollars that the cache saved, less what writing to it cost. It is below zero until the cache is read.
     cache_savings: float = 0.0
+    # Prompts to an outside agent that did not report its tokens.
+    uncounted_calls: int = 0
 
     @property
     def tokens(self) -> int:
@@ -75,6 +77,7 @@ class Usage(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             unpriced_calls=self.unpriced_calls + other.unpriced_calls,
             cached_tokens=self.cached_tokens + other.cached_tokens,
             cache_savings=self.cache_savings + other.cache_savings,
+            uncounted_calls=self.uncounted_calls + other.uncounted_calls,
         )
 
 

@@ -184,6 +184,8 @@ class RecordedReply(TypedDict):
     written_call: NotRequired[str]
     # It was empty, and `text` is what the model had said beside its last tool calls.
     said_earlier: NotRequired[bool]
+    # For an outside agent's turn: the ids of the changes that it made to files.
+    writes: NotRequired[list[str]]
 
 
 class History(msgspec.Struct, frozen=True):

@@ -110,6 +110,34 @@ class Seen(TypedDict):
     digest: str
 
 
+class Session(TypedDict):
+    """An outside agent's own record of a conversation."""
+
+    id: str
+    # How many of the conversation's messages it holds, and a digest of those.
+    count: int
+    digest: str
+    # US dollars, as it last reported them for the whole session.
+    cost: float
+    # A prompt has been sent whose usage is not on record.
+    is_busy: bool
+
+
+class Requested(TypedDict):
+    """What an outside agent asked permission for."""
+
+    # "asked": it has no answer yet. "told": a new prompt gave it the answer, and it may now ask again.
+    # "allowed": it got its yes, and may have acted.
+    stage: str
+    # A digest of the command or the diff.
+    key: str
+    message: str
+    diff: str | None
+    # A `Permission`, and once it is allowed a `ProposedChange` for each file, as plain data.
+    permission: Data
+    files: NotRequired[list[Data]]
+
+
 class BoardTask(TypedDict):
     id: str
     title: str
@@ -149,6 +177,8 @@ SIZE = Topic[Size]("size")
 LIST = Topic[Nothing]("list")
 BOARD = Topic[Board]("board")
 WAIT = Topic[Wait]("wait")
+SESSION = Topic[Session]("session")
+REQUESTED = Topic[Requested]("requested")
 SEEN = Topic[Seen]("seen")
 CUT_OFF = Topic[CutOff]("cut_off")
 PUT_BACK = Topic[PutBack]("put_back")
@@ -156,7 +186,7 @@ PUT_BACK = Topic[PutBack]("put_back")
 PINS = Topic[dict[str, Data]]("environment")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, SEEN, CUT_OFF, PUT_BACK, PINS))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, SESSION, REQUESTED, SEEN, CUT_OFF, PUT_BACK, PINS))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

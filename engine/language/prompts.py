@@ -127,6 +127,17 @@ FILE_AS_IT_IS = "[Attached as it is]"
 IMAGE_LEFT_OUT = "\n[Left out, as you cannot be shown images: {name}]"
 TOOL_IMAGES = "These images came with the tool results above."
 
+# Outside agents.
+REQUEST_APPROVED = (
+    "Your request for permission was interrupted while it waited, and the call has not run. The user has now approved "
+    "it: {call}\nMake exactly the same call again, and go on with the task."
+)
+REQUEST_REFUSED = "This call was refused ({reason}), and has not run: {call}\nDo not repeat it. Go on with the task."
+AFTER_REFUSAL = "The user refused that call. Do not repeat it. Go on without it, or say what you could not do."
+CUT_OFF = "Your work was interrupted. Check what has already been done, do not repeat it, and go on with the task."
+GO_ON = "Go on with the task."
+CONVERSATION_SO_FAR = "The conversation so far:\n\n{messages}\n\nNow:"
+
 _SHORTEST_PHRASE = 4
 
 

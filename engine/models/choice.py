@@ -61,6 +61,7 @@ def llms_of(flow: AgentFlow, options: Options) -> Iterator[LLM]:
         agents = list(agents_of(step))
         for agent, from_teams in agents:
             manager = owner.manager_llm if step.kind == "tasks" and agent.id == "manager" else None
-            yield choose_llm(options, agent.llm, from_teams, manager, default)
+            if not agent.acp:
+                yield choose_llm(options, agent.llm, from_teams, manager, default)
         if agents and owner.process == "hierarchical":
             yield choose_llm(options, owner.manager_llm, default)

@@ -14,7 +14,8 @@ async def require_tools(run: Run, flow: AgentFlow) -> None:
     for step, owner in walk(flow):
         for agent, _ in agents_of(step):
             try:
-                await _require(run, agent.tools, owner)
+                # An outside agent starts its servers itself.
+                await _require(run, [] if agent.acp else agent.tools, owner)
             except ToolError as error:
                 raise _failed(run, str(error), "tool") from error
 

@@ -11,6 +11,7 @@ from flowdeck.engine.journal.events import MessageDelivered, Talk
 from flowdeck.engine.journal.mailbox import OPENING_ID
 from flowdeck.engine.journal.messages import History, Message
 from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.notes import SESSION
 from flowdeck.engine.journal.speakers import step_of
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.language import prompts
@@ -25,7 +26,8 @@ async def run_exchange(frame: Frame, member: Agent | Team, talk: Talk, step_name
     messages = tuple(message for _, node in chain for message in _messages_of(node))
     compactions = [event for view, node in chain for event in view.compactions.get(node.address, ())]
     frame.scope.histories = _member_histories([node for _, node in chain], member)
-    earlier = Earlier(messages, compactions[-1] if compactions else None)
+    session = chain[-1][1].note(SESSION) if chain else None
+    earlier = Earlier(messages, compactions[-1] if compactions else None, session.values if session else None)
     return await run_member(frame, member, talk.text, step_name=step_name, earlier=earlier)
 
 

@@ -81,22 +81,25 @@ class Responses:
             item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": answer.signature}
             items.append((item, "reasoning_summary_text", words(answer.reasoning)))
         if answer.text:
-            items.append(({"type": "message", "id": "msg_1", "role": "assistant"}, "output_text", words(answer.text)))
+            content = [{"type": "output_text", "text": answer.text}] if isinstance(answer.text, str) else []
+            item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+            items.append((item, "output_text", words(answer.text)))
         for call in calls:
             item = {"type": "function_call", "id": f"fc_{call['id']}", "call_id": call["id"], **call["function"]}
             items.append((item, "function_call_arguments", _halves(item["arguments"])))
         for item, kind, deltas in items:
-            yield {"type": "response.output_item.added", "item": item | {"arguments": "", "encrypted_content": None}}
+            empty = {"arguments": "", "encrypted_content": None, "content": []}
+            yield {"type": "response.output_item.added", "item": item | empty}
             yield from ({"type": f"response.{kind}.delta", "item_id": item["id"], "delta": each} for each in deltas)
             yield {"type": "response.output_item.done", "item": item}
 
     def ending(self, answer, finish):
-        response = {"status": "completed", "output": []}
+        response = {"id": "resp_1", "status": "completed", "output": []}
         if finish not in ("stop", "tool_calls"):
             response |= {"status": "incomplete", "incomplete_details": {"reason": _INCOMPLETE.get(finish, finish)}}
         if answer.usage:
             tokens_in, tokens_out, cached = _counts(answer)
-            details = {"input_tokens_details": {"cached_tokens": cached}}
+            details = {"input_tokens_details": {"cached_tokens": cached}, "total_tokens": tokens_in + tokens_out}
             response["usage"] = {"input_tokens": tokens_in, "output_tokens": tokens_out, **details}
         yield {"type": f"response.{response['status']}", "response": response}
 

@@ -11,6 +11,7 @@ from flowdeck.engine.api.models import (
     Inventory,
     key_source,
     keys_file,
+    outside_agents,
     try_model,
     usable_models,
 )
@@ -35,7 +36,7 @@ class _Section:
 
 def report_inventory(*, every: bool, as_json: bool) -> int:
     inventory = asyncio.run(usable_models(Path.cwd()))
-    sections = [_keys(inventory), _servers(inventory), _models(inventory, every=every)]
+    sections = [_keys(inventory), _servers(inventory), _models(inventory, every=every), _agents()]
     if as_json:
         write_json({"default": inventory.default} | {section.field: section.data for section in sections})
     else:
@@ -116,6 +117,12 @@ def _models(inventory: Inventory, *, every: bool) -> _Section:
     if more := len(inventory.models) - len(shown):
         rows.append((f"and {more} more: --all", "", "", ""))
     return _Section("Models", rows, "models", [asdict(model) for model in inventory.models])
+
+
+def _agents() -> _Section:
+    found = outside_agents(Path.cwd())
+    rows: list[tuple[str, ...]] = [(f"✓ {agent['title']}", f"acp: {agent['name']}", agent["path"]) for agent in found]
+    return _Section("Outside agents", rows, "agents", found)
 
 
 def _draw(section: _Section) -> str:

@@ -95,6 +95,8 @@ class NameCheck(Uses):
         for field in _PROMPTS:
             self.read(member, field)
         self._llm(member.llm)
+        if isinstance(member, Agent):
+            self.read(member, "acp")
         for inner in (member.leader, *member.members) if isinstance(member, Team) else ():
             self.member(inner)
         for use in member.tools if isinstance(member, Agent) else ():

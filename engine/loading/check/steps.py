@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flowdeck.engine.base.limits import MAX_STEP_DEPTH
+from flowdeck.engine.flow.agents import Agent
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part
 from flowdeck.engine.flow.defaults import CLOCK_NAMES
 from flowdeck.engine.flow.edges import unreachable
@@ -125,7 +126,10 @@ class StepCheck:
         if worker is None or (id(worker), id(flow)) in self._seen:
             return
         self._seen.add((id(worker), id(flow)))
-        for use in (use for agent, _ in agents_of(step) for use in agent.tools):
+        for agent in (agent for agent, _ in agents_of(step) if agent.acp):
+            self._may_write = True
+            self._outside_tools(step, agent, flow)
+        for use in (use for agent, _ in agents_of(step) if not agent.acp for use in agent.tools):
             self._may_write = True
             self._code(step, use, flow)
             if use.allow and BUILT_IN_NAMES.get(use.name, "run_command") != "run_command":
@@ -136,6 +140,18 @@ class StepCheck:
             if reason := missing_tool(use, flow):
                 problem = self._findings.warn(use.place.of("name"), sentence(reason))
                 self.missing_tools += [] if problem in self.missing_tools else [problem]
+
+    def _outside_tools(self, step: BaseStep, agent: Agent, flow: AgentFlow) -> None:
+        for use in agent.tools:
+            if use.name not in flow.mcp_servers and not (use.name == "run_command" and use.allow):
+                message = (
+                    f"An `acp` agent brings its own tools, and takes only whole MCP servers. `{use.name}` is none."
+                )
+            elif use.model_fields_set - {"name", "allow", "place"}:
+                message = f"An `acp` agent calls `{use.name}` itself, so settings such as `confirm` cannot hold."
+            else:
+                continue
+            self._findings.add(problem_in(step, use.place.of("name"), message))
 
     def _item_file(self, loop: Loop, flow: AgentFlow) -> None:
         key, written = ("", "") if loop.from_glob else loop.source

@@ -1,6 +1,7 @@
 """What an editor shows beside a key. That of a step kind's own key is in its record."""
 
 DESCRIPTIONS = {
+    "acp": "An outside agent: claude, codex, gemini, qwen, opencode, or the command that starts one.",
     "attach": "Files to send along: images, and PDF, Word, Excel or text files.",
     "budget": "The most that a run may spend: usd, tokens, calls.",
     "by": "What a route matches in place of the previous output: a placeholder, or file.py:name.",
@@ -23,6 +24,7 @@ DESCRIPTIONS = {
     "judge": "What must hold of the work, in words. A model decides.",
     "max_fixes": "How many times a failed check is sent back before the step fails.",
     "max_iter": "The most model turns in one use of the agent.",
+    "max_silence": "How many seconds an outside agent may send nothing before its step fails.",
     "max_visits": "The most times that any one task may run.",
     "max_workers": "How many run at once.",
     "on_error": "What follows when the step has failed and its retries are used.",

@@ -144,7 +144,7 @@ class PartReader:
         if "file" in node.entries and issubclass(model, Prompted) and field in model.prompt_fields:
             return self.part(PromptFile, node)
         container, inner = _shape_of(model, field)
-        if container is list and not (field in ("command", "shell") and node.text):
+        if container is list and not (field in ("command", "shell", "acp") and node.text):
             return [value for item in node.items if (value := self._one(inner, item)) is not ...]
         if container is dict:
             # `inputs: [a, b]` names them and no more.
