@@ -1,4 +1,4 @@
-"""The function steps of support-triage.yaml and ticket-batch.yaml."""
+"""The function step of support-triage.yaml, and those that stored runs of release 0.1's ticket-batch still call."""
 
 import csv
 import io

@@ -1,11 +1,12 @@
 # flowdeck run ticket-batch tickets.csv --var policy_file=policy.md
-# Any columns will do. With no file, it works through samples/tickets.csv.
+# Any columns will do, in a CSV or a workbook. With no file, it works through samples/tickets.csv.
+# In the console, Q answers many replies at once. For who approved what: flowdeck export RUN --output audit.xlsx
 name: Ticket batch
 description: Sorts a CSV of tickets, drafts a reply to each for you to approve, and writes a CSV of the results.
-input: ""                              # the path of a CSV file
+input: ""                              # the path of a CSV file or a workbook
 inputs:
   policy_file: {required: false, description: A text file that says what support may promise}
-budget: {calls: 300}                   # about 100 tickets; `flowdeck resume RUN --budget calls=900` goes on
+budget: {calls: 900}                   # about 300 tickets; `flowdeck resume RUN --budget calls=3000` goes on
 uses: [teams/support-desk.yaml]
 
 agents:
@@ -17,8 +18,14 @@ agents:
 
 steps:
   - name: policy
-    function: support.py:read_policy
-    cache: false
+    if:
+      condition: "{{policy_file}}"
+      then:
+        - name: lines
+          loop: {from_file: "{{policy_file}}"}
+          steps: [{set: {previous_output: "{{item}}"}}]
+      else:
+        - set: {previous_output: "None was given, so promise no refund, date or exception."}
 
   - name: source
     if:
@@ -54,10 +61,12 @@ steps:
                 on_reject: skip
             - name: record
               set:
-                previous_output:
-                  ticket: "{{ticket}}"
-                  triage: "{{classify_output}}"
-                  reply: "{{ reply_output | default('') }}"
+                previous_output: >-
+                  {{ ticket | combine({
+                    'triage_urgency': classify_output.urgency,
+                    'triage_outcome': 'spam' if classify_output.kind == 'spam'
+                                      else 'approved' if reply_output is defined else 'rejected',
+                    'triage_reply': reply_output | default('')}) }}
       else:
         - name: sample tickets
           loop: {from_csv: samples/tickets.csv, var_name: ticket, parallel: true, on_failure: fail_all}
@@ -69,5 +78,5 @@ steps:
     stop: {status: failed, message: "{{input}} holds no tickets."}
 
   - name: results
-    function: support.py:as_csv
-    output_file: "replies-{{date}}.csv"
+    set: {previous_output: "{{records}}"}
+    output_file: "replies-{{date}}.{{ 'xlsx' if (input or '').lower().endswith('.xlsx') else 'csv' }}"

@@ -6,7 +6,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 
 from textual.pilot import Pilot
@@ -24,6 +24,7 @@ from flowdeck.tui.app import FlowdeckApp
 from flowdeck.tui.widgets.palette import DARK, LIGHT
 from scripts.portable_svg import portable
 from scripts.sample_change import scripted_fix
+from scripts.sample_queue import start_sample_queue
 
 SCREENSHOTS = Path(__file__).resolve().parent.parent / "screenshots"
 LARGE, LOW, SMALL, WIDE = (120, 36), (120, 22), (80, 24), (160, 32)
@@ -155,6 +156,16 @@ async def fix_an_issue(session: Session, store: Store, folder: Path) -> None:
         await session.shoot("changes")
 
 
+async def mark_in_the_queue(session: Session, folder: Path) -> None:
+    with chdir(folder):
+        session.app.open_run(await asyncio.to_thread(start_sample_queue, folder))
+    await session.wait_for("tickets")
+    await session.press("Q")
+    await session.wait_for("Why it waits")
+    await session.press(*["right"] * 6, "s", "space", "space", "space")
+    await session.shoot("queue", (140, 20))
+
+
 async def main(folder: Path) -> None:
     with closing(open_store()) as store:
         await asyncio.gather(*(rehearse(store, name, folder) for name in OTHERS))
@@ -163,6 +174,7 @@ async def main(folder: Path) -> None:
             await first_run(Session(app, pilot))
             await rerun_with_an_edit(Session(app, pilot))
             await fix_an_issue(Session(app, pilot), store, folder)
+            await mark_in_the_queue(Session(app, pilot), folder)
 
 
 if __name__ == "__main__":

@@ -128,6 +128,12 @@ class FlowdeckApp(App[None]):
         self._close_all_but_home()
         self.push_screen(ChatScreen(Chain(self.client), chat))
 
+    def action_queue(self) -> None:
+        """Shows the queue of the run on screen or, from the home screen, of all runs."""
+        from flowdeck.tui.screens.queue import QueueScreen
+
+        self.push_screen(QueueScreen(None if self.screen.has_class("home") else self.last_run_id))
+
     def open_home(self) -> None:
         from flowdeck.tui.screens.home import HomeScreen
 

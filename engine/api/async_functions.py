@@ -39,8 +39,8 @@ async def aapprove(
     return await _off_loop(partial(functions.approve, review_id, edit=edit, values=values, always=always))
 
 
-async def areject(review_id: str, *, note: str = "") -> str:
-    return await _off_loop(partial(functions.reject, review_id, note=note))
+async def areject(review_id: str, *, note: str = "", drop: bool = False) -> str:
+    return await _off_loop(partial(functions.reject, review_id, note=note, drop=drop))
 
 
 async def achanges(run_id: str, *, chain: bool = False) -> "RunChanges":

@@ -62,11 +62,11 @@ def approve(review_id: str, *, edit: Any = UNSET, values: dict[str, Any] | None 
         return review.run_id
 
 
-def reject(review_id: str, *, note: str = "") -> str:
-    """Records the answer and returns the run's id, for `resume`."""
+def reject(review_id: str, *, note: str = "", drop: bool = False) -> str:
+    """Records the answer and returns the run's id, for `resume`. `drop` leaves the loop's item out."""
     with open_client() as client:
         review = client.reviews.find(review_id)
-        client.reviews.reject(review, note=note)
+        client.reviews.reject(review, note=note, drop=drop)
         return review.run_id
 
 

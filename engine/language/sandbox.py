@@ -122,6 +122,11 @@ def _to_json(value: Any, indent: int | None = None) -> str:
     return "".join(pieces)
 
 
+def _combine(first: Any, second: Any) -> dict[Any, Any]:
+    """Gives one map with the entries of both. The second wins, as in Ansible."""
+    return {**first, **second}
+
+
 def _int(value: Any, default: Any = _NOT_GIVEN, base: int = 10) -> Any:
     return _or_zero(do_int(value, default, base), value, "int", 0)
 
@@ -148,7 +153,14 @@ def _build() -> _Sandbox:
     built = _Sandbox(undefined=Unset, optimized=False)
     built.globals.clear()
     # Names with a space cannot be written in an expression. `expressions` puts them in place of syntax.
-    own = {"join": _join, "string": _text, "tojson": _to_json, "make range": _range, "pay for": lambda value: value}
+    own = {
+        "combine": _combine,
+        "join": _join,
+        "string": _text,
+        "tojson": _to_json,
+        "make range": _range,
+        "pay for": lambda value: value,
+    }
     filters: dict[str, Any] = {**built.filters, **own, "int": _int, "float": _float}
     tests: dict[str, Any] = built.tests
     built.filters = {

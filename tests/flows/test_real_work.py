@@ -141,7 +141,7 @@ def test_a_csv_of_tickets_becomes_a_csv_of_outcomes(model_server):
     assert resume(reject(reviews[False])).status == "completed"
 
     [written] = Path().glob("replies-*.csv")
-    with written.open(encoding="utf-8", newline="") as file:
+    with written.open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [
             ["Nr", "Text", "triage_urgency", "triage_outcome", "triage_reply"],
             ["1", "Zweimal bezahlt;\nbitte prüfen", "low", "approved", "Erstattet."],

@@ -19,6 +19,7 @@ from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
+from flowdeck.tui.dialogs.output_form import OutputForm, has_form
 from flowdeck.tui.dialogs.review_change import ChangePage
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
 from flowdeck.tui.shared import pause_wording as wording
@@ -31,6 +32,8 @@ _POLL_SECONDS = 0.5
 # A key that is pressed twice, or held, must not answer a review that it has only just brought up.
 SETTLE_SECONDS = 0.7
 _KEY_REPEAT_SECONDS = 0.15
+# From this many reviews on, the queue is offered.
+_MANY = 5
 
 
 class ReviewDialog(Dialog[None]):
@@ -41,6 +44,9 @@ class ReviewDialog(Dialog[None]):
         Binding("a,ctrl+s", "approve", "Approve", tooltip="Approve, with any edit, values or choice"),
         Binding("A", "always", "Always", tooltip="Allow, and ask no more about this command or tool in this run"),
         Binding("r", "reject", "Reject", priority=True, tooltip="Reject, with a note"),
+        Binding("x", "drop", "Drop", tooltip="Leave this item out, and let the run go on"),
+        Binding("ctrl+d", "drop", priority=True),
+        Binding("Q", "queue", "Queue", tooltip="Show all that wait in one table"),
         Binding("e", "edit", "Edit", priority=True, tooltip="Edit the output or the fields here"),
         Binding("o,ctrl+o", "outside", "Editor", tooltip="Edit the output in $EDITOR"),
         Binding("ctrl+g", "discard", "Discard", tooltip="Discard the edit"),
@@ -58,8 +64,12 @@ class ReviewDialog(Dialog[None]):
         "In a diff": DiffView.KEYS,
     }
 
-    def __init__(self, run_id: str, pause_id: str, *, every_run: bool = False) -> None:
+    def __init__(
+        self, run_id: str, pause_id: str, *, every_run: bool = False, alone: bool = False, editing: bool = False
+    ) -> None:
+        """With `alone` it shows no other pause, and with `editing` it starts in the editor."""
         super().__init__()
+        self._alone, self._starts_editing = alone, editing
         self._run_id, self._pause_id, self._every_run = run_id, pause_id, every_run
         self._waiting: list[PendingReview] = []
         self._page: ReviewPage | None = None
@@ -76,9 +86,9 @@ class ReviewDialog(Dialog[None]):
                 yield KeyButton("approve", tone="success")
                 yield KeyButton("always", tone="success")
                 yield KeyButton("reject", tone="error")
-                yield from map(KeyButton, ("edit", "outside", "discard", "diff"))
+                yield from map(KeyButton, ("drop", "edit", "outside", "discard", "diff"))
                 yield Static(classes="spacer")
-                yield from map(KeyButton, ("next", "later"))
+                yield from map(KeyButton, ("queue", "next", "later"))
 
     async def on_mount(self) -> None:
         # They would cover what each answer does.
@@ -90,6 +100,8 @@ class ReviewDialog(Dialog[None]):
         if self._page is None:
             self.dismiss()
             return
+        if self._starts_editing:
+            await self.run_action("edit")
         self.set_interval(_POLL_SECONDS, self._poll)
 
     def on_screen_suspend(self) -> None:
@@ -103,6 +115,8 @@ class ReviewDialog(Dialog[None]):
             "approve": deciding,
             "always": deciding and page.pause.permission is not None and not page.editing,
             "reject": self._answerable,
+            "drop": self._answerable and wording.offers_drop(page.pause) and (page.rejecting or not page.editing),
+            "queue": deciding and len(self._waiting) >= _MANY and not page.editing,
             "edit": deciding and (page.is_editable or page.form is not None),
             "outside": deciding and page.is_editable,
             "discard": deciding and page.editing,
@@ -155,8 +169,30 @@ class ReviewDialog(Dialog[None]):
         except FlowdeckError as error:
             self._notice.say(str(error))
 
+    async def action_drop(self) -> None:
+        assert self._page
+        if not self._is_settled():
+            return
+        review = PendingReview(self._run_id, self._page.pause)
+        try:
+            self.app.client.reviews.reject(review, note=self._page.note, drop=True)
+            await self._after_answer()
+        except FlowdeckError as error:
+            self._notice.say(str(error))
+
+    def action_queue(self) -> None:
+        self.dismiss()
+        self.app.action_queue()
+
+    async def _after_form(self, is_answered: bool | None) -> None:
+        if is_answered:
+            await self._after_answer()
+
     async def action_edit(self) -> None:
         assert self._page
+        if has_form(self._page.pause) and not self._page.editing:
+            self.app.push_screen(OutputForm(PendingReview(self._run_id, self._page.pause)), self._after_form)
+            return
         if self._page.is_editable:
             with self.app.reporting_errors():
                 await self._page.edit()
@@ -222,6 +258,8 @@ class ReviewDialog(Dialog[None]):
     def _read_waiting(self) -> None:
         # Twice a second, so without the large values, such as a long diff.
         found = self.app.client.reviews.pending(brief=True)
+        if self._alone:
+            found = [review for review in found if review.pause.id == self._pause_id]
         self._waiting = [review for review in found if self._every_run or review.run_id == self._run_id]
 
     def _is_touched(self) -> bool:
@@ -322,7 +360,7 @@ def _labels(page: ReviewPage, *, typing: bool, answerable: bool) -> dict[str, tu
     words, kind = wording.words_for(page.pause), page.pause.kind
     control = "^" if typing else ""
     if page.rejecting:
-        return {"reject": ("enter", words.no), "later": ("esc", "Back")}
+        return {"reject": ("enter", words.no), "drop": ("^d", "Drop"), "later": ("esc", "Back")}
     approve = "enter" if page.choices and page.choices.has_focus else "a"
     if typing:
         approve = "^s"
@@ -330,6 +368,8 @@ def _labels(page: ReviewPage, *, typing: bool, answerable: bool) -> dict[str, tu
         "approve": (approve, "Use this" if page.editing and kind == "error" else words.yes),
         "reject": (f"{control}r", words.no),
         "diff": ("^t" if typing else "d", "Text" if page.showing_diff else "Diff"),
+        "drop": ("x", "Drop"),
+        "queue": ("Q", "Queue"),
         "discard": ("^g", "Discard"),
         "next": (f"{control}n", "Next"),
         "later": ("esc", "Later" if answerable else "Close"),

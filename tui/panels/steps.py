@@ -25,11 +25,16 @@ from flowdeck.tui.widgets.lines import Line, Part
 _TOKENS_FROM_WIDTH = 38
 # What a deep row keeps for its name and figures, at the cost of its indent.
 _LEAST_ROOM = 22
+_NEXT_FILTER = {"": "waiting", "waiting": "failed", "failed": ""}
 _NAME_TONES = {"untaken": "faint", "pending": "muted", "skipped": "muted", "failed": "error", "waiting": "warning"}
 
 
 class StepsPanel(Panel[Node]):
-    BINDINGS = [Binding("left,h", "fold", priority=True), Binding("right,l", "unfold", priority=True)]
+    BINDINGS = [
+        Binding("left,h", "fold", priority=True),
+        Binding("right,l", "unfold", priority=True),
+        Binding("F", "filter", priority=True),
+    ]
     keeps_cursor = True
 
     def __init__(self, feed: Feed) -> None:
@@ -37,8 +42,12 @@ class StepsPanel(Panel[Node]):
         # What the user has opened or closed.
         self._opened: dict[Node, bool] = {}
         self._shown: Node | None = None
+        self._filter = ""
 
     def build(self) -> None:
+        if self._filter:
+            self._build_filtered()
+            return
         selected = self.feed.selected
         for above in list(selected.lineage())[1:]:
             if not self._is_open(above):
@@ -54,7 +63,30 @@ class StepsPanel(Panel[Node]):
         self._list(self.feed.view.root, rows)
         return rows
 
+    def action_filter(self) -> None:
+        self._filter = _NEXT_FILTER[self._filter]
+        self._shown = None
+        self.draw(afresh=True)
+        if self._filter and self.feed.selected not in self.rows:
+            self.feed.select(next((node for node in self.rows if self._fits(node)), self.rows[0]))
+
+    def _fits(self, node: Node) -> bool:
+        if self._filter == "waiting":
+            return any(pause.is_open for pause in node.pauses)
+        return node.failure is not None and node.state in ("failed", "running") and not node.failed_below
+
+    def _build_filtered(self) -> None:
+        """Lists the steps that fit, and those above them."""
+        root = self.feed.view.root
+        kept = {root, *(above for node in root.walk() if self._fits(node) for above in node.lineage())}
+        self.set_rows([node for node in root.walk() if node in kept])
+        if self.feed.selected in kept:
+            self.put_cursor(self.rows.index(self.feed.selected))
+
     def summary(self) -> list[Part]:
+        if self._filter:
+            found = sum(map(self._fits, self.rows))
+            return [("F", "key"), (f" only {self._filter}: {found:,}", self._filter)]
         if self.feed.status != "running":
             return []
         return [("following", "muted")] if self.feed.following else [("f", "key", "follow"), (" follow", "", "follow")]
@@ -114,6 +146,8 @@ class StepsPanel(Panel[Node]):
         self.draw(afresh=True)
 
     def _is_open(self, node: Node) -> bool:
+        if self._filter:
+            return True
         chosen = self._opened.get(node)
         return not is_one_of_many(node) if chosen is None else chosen
 

@@ -93,6 +93,12 @@ def after_no(pause: PauseOpened) -> str:
     return _ON_REJECT.get(pause.on_reject, pause.on_reject)
 
 
+def offers_drop(pause: PauseOpened) -> bool:
+    """Says so for an item's output, and for a last review, where a rejection would cancel the run."""
+    is_repeated = any(part.isdecimal() for part in pause.address.split("/"))
+    return pause.kind == "review" and (is_repeated or pause.on_reject == "cancel")
+
+
 def choice_hints(pause: PauseOpened, plan: Plan) -> list[str]:
     """Where each choice leads."""
     choices = pause.choices or []

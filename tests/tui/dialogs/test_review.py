@@ -98,13 +98,25 @@ async def test_an_editor_that_was_only_opened_changes_nothing(reviewing):
 
 
 async def test_a_structured_edit_is_checked_in_place(reviewing):
-    schema = {"type": "object", "required": ["score"]}
-    async with reviewing("review", content={"score": 1}, schema=schema) as (pilot, answer):
-        for text, complaint in (("{", "must be JSON"), ("{}", "does not fit")):
+    schema = {"type": "array", "minItems": 1}
+    async with reviewing("review", content=[1], schema=schema) as (pilot, answer):
+        for text, complaint in (("[", "must be JSON"), ("[]", "does not fit")):
             await pilot.press("e", "f7", *text, "ctrl+s")
             await until(pilot, complaint)
         assert answer() is None
-        await pilot.press("left", *'"score":9', "ctrl+s")
+        await pilot.press("left", "9", "ctrl+s")
+        await until(pilot, answer)
+        assert answer().edit == [9]
+
+
+async def test_a_map_is_edited_as_a_form_and_checked_in_place(reviewing):
+    schema = {"type": "object", "properties": {"score": {"type": "integer", "maximum": 10}}}
+    async with reviewing("review", content={"score": 1}, schema=schema) as (pilot, answer):
+        await pilot.press("e")
+        for text, complaint in (("x", "a whole number"), ("11", "does not fit")):
+            await pilot.press("f7", *text, "ctrl+s")
+            await until(pilot, complaint)
+        await pilot.press("f7", "9", "ctrl+s")
         await until(pilot, answer)
         assert answer().edit == {"score": 9}
 

@@ -21,6 +21,7 @@ KEY_GROUPS = {
         _key("enter", "open", "Open", key_display="enter", tooltip="Open the run, or answer the review"),
         _key("o", "open_its_run", "Its run", tooltip="Open the run that a review belongs to"),
         _key("r", "review", "Review", tooltip="Answer the reviews that wait"),
+        _key("Q", "queue", "Queue", show=False, tooltip="Answer many reviews from one table"),
         _key("u", "resume", "Resume", tooltip="Resume a failed, limited or dead run"),
         _key("R", "rerun", "Rerun", tooltip="Rerun it, reusing all that is unchanged"),
         _key("c", "compare", "Compare", tooltip="Compare it with the run before it"),

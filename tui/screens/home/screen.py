@@ -205,6 +205,9 @@ class HomeScreen(Screen[None]):
         if review := self._review():
             self._open(review.run_id)
 
+    def action_queue(self) -> None:
+        self.app.action_queue()
+
     def action_review(self) -> None:
         run = self._run()
         of_run = (waiting for waiting in self._waiting if run and waiting.run_id == run.id)

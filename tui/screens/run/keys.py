@@ -27,6 +27,7 @@ KEY_GROUPS = {
     "Control": [
         key("m", "message", "Message", "Write to the agent, answer it, or follow up"),
         key("r", "control('review')", "Review", "Answer a review that waits"),
+        key("Q", "app.queue", "Queue", "All its reviews in one table"),
         key("space", "control('pause')", "Pause", "Pause before the next call, or continue"),
         key("s", "control('step')", "Step", "Advance by one step or call"),
         key("b", "control('breakpoint')", "Breakpoint", "Set or clear a breakpoint on the step"),
@@ -42,6 +43,7 @@ KEY_GROUPS = {
         key("n", "next_match", "Next match", "Next match"),
         key("N", "next_match(True)", "Previous match", "Previous match"),
         key("exclamation_mark", "next_trouble", "Next problem", "Next failure or review", "!"),
+        of_panels("F", "In Steps: only what waits, or has failed"),
         key("w", "control('warnings')", "Warnings", "List the run's warnings"),
     ],
     "Move": [
