@@ -21,7 +21,7 @@ _NEGATION_AFTER = re.compile(
 )
 # These may or may not be about the key: "no refund came", "I do not think it is approved", "once it is approved".
 _HEDGE_BEFORE = re.compile(
-    rf"(?:{_NOT}|\b(?:no|without|unless|until|once|if|before|almost|nearly))"
+    rf"(?:{_NOT}|\b(?:no|without|unless|until|once|if|before|almost|nearly|hardly|far from|yet to|unable to|needs to))"
     rf"(?:{_GAP}+(?!(?:and|but|so)\b)[^\W_]+){{0,4}}{_GAP}+\Z"
 )
 _LOOK_BACK = 80

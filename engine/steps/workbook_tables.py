@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Set
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.documents.files import kind_of, load
-from flowdeck.engine.documents.workbooks import Sheet, Workbook
 from flowdeck.engine.steps.table_cells import plain_name
 from flowdeck.engine.steps.table_header import Row
 from flowdeck.engine.steps.tables import Source, Table, read_table
+
+if TYPE_CHECKING:
+    from flowdeck.engine.documents.workbooks import Sheet, Workbook
 
 
 def read_workbook(path: Path, sheet_name: str, wanted: Set[str]) -> Table:
@@ -17,6 +20,9 @@ def read_workbook(path: Path, sheet_name: str, wanted: Set[str]) -> Table:
     data = load(path, str(path))
     if kind_of(data, str(path)) != "workbook":
         raise UsageError(f"{path} is no table. Name a CSV file or an .xlsx workbook, or give it to a step by `attach`.")
+    # Every run imports this package, and openpyxl is slow to load.
+    from flowdeck.engine.documents.workbooks import Workbook
+
     book = Workbook(data, str(path))
     sheet = book.sheet(_named(book, sheet_name, path) if sheet_name else _only_sheet(book, path))
     source = Source(f"{path}, sheet {sheet.name!r}")
@@ -32,7 +38,7 @@ def read_workbook(path: Path, sheet_name: str, wanted: Set[str]) -> Table:
     return table
 
 
-def _named(book: Workbook, written: str, path: Path) -> str:
+def _named(book: "Workbook", written: str, path: Path) -> str:
     alike = [name for name in book.names if plain_name(name) == plain_name(written)]
     if written in book.names:
         return written
@@ -43,7 +49,7 @@ def _named(book: Workbook, written: str, path: Path) -> str:
     raise UsageError(f"{path} has no sheet {written!r}. Its sheets are: {', '.join(book.names)}.")
 
 
-def _only_sheet(book: Workbook, path: Path) -> str:
+def _only_sheet(book: "Workbook", path: Path) -> str:
     filled = [name for name in book.visible if book.has_cells(name)]
     if len(filled) > 1:
         raise UsageError(f"{path} has several sheets: {', '.join(filled)}. Say which one with `sheet`.")
@@ -52,7 +58,7 @@ def _only_sheet(book: Workbook, path: Path) -> str:
     return filled[0]
 
 
-def _rows(sheet: Sheet) -> Iterator[Row]:
+def _rows(sheet: "Sheet") -> Iterator[Row]:
     """Leaves out the blank columns that many people keep as a margin."""
     starts = (next(column for column, cell in enumerate(cells) if cell) for cells in sheet.rows.values())
     margin = min(starts, default=0)

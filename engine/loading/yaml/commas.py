@@ -24,7 +24,8 @@ def is_a_setting(text: str, *, after_command: bool) -> bool:
     is_switch = (setting["value"] or "").lower() in ("true", "false", "yes", "no")
     if not guard_advice(setting["key"]):
         return is_switch and (setting["mark"] or "").endswith(":")
-    return is_marked or "_" in setting["key"] or (after_command and (is_switch or not setting["value"]))
+    is_identifier = "_" in setting["key"] and " " not in setting["key"]
+    return is_marked or is_identifier or (after_command and (is_switch or not setting["value"]))
 
 
 def with_text_rejoined(

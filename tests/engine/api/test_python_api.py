@@ -256,9 +256,9 @@ def test_a_rehearsal_runs_no_function_and_needs_no_key():
     assert (result.status, result.rehearsal, result.output) == ("completed", True, "[rehearsal reply of writer]")
 
 
-def test_every_public_name_imports_without_the_heavy_libraries():
-    heavy = "{'litellm', 'textual', 'rich', 'mcp'} & set(sys.modules)"
-    script = f"import sys; from flowdeck.engine import *; print({heavy})"
+def test_the_public_names_and_a_plain_run_need_none_of_the_heavy_libraries():
+    heavy = "{'litellm', 'textual', 'rich', 'mcp', 'openpyxl', 'PIL', 'pypdfium2', 'mammoth'} & set(sys.modules)"
+    script = f"import sys; from flowdeck.engine import *; parse_flow('steps: [set: {{a: 1}}]').run(); print({heavy})"
 
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
     assert dir(flowdeck.engine) == flowdeck.engine.__all__

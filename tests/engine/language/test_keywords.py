@@ -38,6 +38,8 @@ def test_a_clear_text_gives_its_key_with_no_doubt(keys, text, key):
     [
         ("Rejected, though it was approved once.", "approved"),
         ("I do not think it is approved", "approved"),
+        ("It is far from approved", "approved"),
+        ("It has yet to be approved", "approved"),
         ("Not approved.", None),
         ("This can't be approved", None),
         ('{"approved": false}', None),

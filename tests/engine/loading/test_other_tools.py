@@ -149,3 +149,8 @@ def test_a_run_that_began_with_such_a_key_can_go_on():
 def test_a_tool_that_is_missing_is_answered_with_the_one_for_that_work(tool, advice):
     [problem] = check_file(write("flow.yaml", f"agents: {{a: {{tools: [{tool}]}}}}")).problems
     assert advice in problem.message
+
+
+def test_prose_that_starts_with_a_word_like_a_guard_stays_text():
+    flow = parse_flow("steps: [{action: Label it bug, needs_human or other}]")
+    assert (flow.steps[0].action, list(flow.origin.warnings)) == ("Label it bug, needs_human or other", [])
