@@ -61,6 +61,7 @@ KEY_GROUPS = {
     "Inspect": [
         key("right_square_bracket", "turn_tab(1)", "Next tab", "Next tab: Output, Prompt, Calls, Why", "]"),
         key("left_square_bracket", "turn_tab(-1)", "Previous tab", "Previous tab", "["),
+        key("d", "control('changes')", "Changes", "The files that the run has changed, and undo"),
         key("t", "timeline", "Timeline", "Timeline of the run, on or off"),
         key("y", "copy", "Copy", "Copy the tab, or the variable"),
         key("o", "page", "Pager", "Open the tab or the variable in $PAGER"),
