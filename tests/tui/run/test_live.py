@@ -147,3 +147,11 @@ async def test_a_follow_up_goes_on_as_a_chat(store, start, model_server):
             < shown.index("Second answer")
         )
         assert [each["content"] for each in model_server.requests[1].messages[1:]] == ["Go", "First answer", "More"]
+
+
+async def test_a_call_that_is_still_being_written_shows_its_progress(store, start, model_server):
+    function = {"name": "read_file", "arguments": '{"path": "' + "a" * 1990}
+    begun = Answer(deltas=[{"tool_calls": [{"index": 0, "id": "c1", "function": function}]}], breaks="stall")
+    model_server.script(begun, to="You write")
+    async with console(store, start("steps: [{name: note, agent: writer, action: Go}]")) as pilot:
+        await until(pilot, "Writing a call of read_file · 2,000 characters")
