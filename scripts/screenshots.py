@@ -22,6 +22,7 @@ from flowdeck.engine.testing.cases import rehearsal_script
 from flowdeck.flows import bundled_flows
 from flowdeck.tui.app import FlowdeckApp
 from flowdeck.tui.widgets.palette import DARK, LIGHT
+from scripts.chat_screenshots import talk
 from scripts.portable_svg import portable
 from scripts.sample_change import scripted_fix
 from scripts.sample_queue import start_sample_queue
@@ -173,6 +174,7 @@ async def main(folder: Path) -> None:
         async with app.run_test(size=LARGE) as pilot:
             await first_run(Session(app, pilot))
             await rerun_with_an_edit(Session(app, pilot))
+            await talk(Session(app, pilot), folder)
             await fix_an_issue(Session(app, pilot), store, folder)
             await mark_in_the_queue(Session(app, pilot), folder)
 
