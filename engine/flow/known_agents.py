@@ -31,7 +31,7 @@ KNOWN_AGENTS = {
     ),
     "codex": KnownAgent(
         "Codex",
-        ("codex-acp", "-c", 'approval_policy="untrusted"', "-c", 'sandbox_mode="read-only"'),
+        ("codex-acp", "-c", 'approval_policy="untrusted"', "-c", 'sandbox_mode="workspace-write"'),
         "@zed-industries/codex-acp",
         "run `codex login`, or set OPENAI_API_KEY",
     ),

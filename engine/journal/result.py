@@ -42,20 +42,30 @@ class Readable(msgspec.Struct, kw_only=True):
 
 
 class UsageTotal(Readable, kw_only=True, omit_defaults=True):
-    # A default from a factory is never omitted, so only the cache's two fields are left out of JSON when they are 0.
+    # A default from a factory is never omitted, so only the last three fields are left out of JSON when they are 0.
     calls: int = msgspec.field(default_factory=int)
-    input_tokens: int = msgspec.field(default_factory=int)
-    output_tokens: int = msgspec.field(default_factory=int)
+    # None where only outside agents were called, and they reported no tokens.
+    input_tokens: int | None = msgspec.field(default_factory=int)
+    output_tokens: int | None = msgspec.field(default_factory=int)
     cost: float | None = msgspec.field(default_factory=lambda: None)
     cached_tokens: int = 0
     cache_savings: float = 0
+    # Calls whose tokens are unknown, and missing from the counts.
+    uncounted_calls: int = 0
+
+    @property
+    def tokens(self) -> int:
+        """Counts those that are known."""
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     @classmethod
     def of(cls, usage: Usage) -> "UsageTotal":
+        is_unknown = usage.uncounted_calls and not usage.tokens
         return cls(
             calls=usage.calls,
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
+            input_tokens=None if is_unknown else usage.input_tokens,
+            output_tokens=None if is_unknown else usage.output_tokens,
+            uncounted_calls=usage.uncounted_calls,
             cost=usage.cost,
             cached_tokens=usage.cached_tokens,
             cache_savings=round(usage.cache_savings, 10) or 0,

@@ -142,9 +142,14 @@ def _table(view: RunView, nodes: list[Node]) -> str:
 def _usage(usage: UsageTotal) -> str:
     cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
-    return (
-        f"{count(usage.calls, 'call')}, {usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out, {cost}"
+    tokens = (
+        f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+        if usage.input_tokens is not None
+        else "tokens unknown"
     )
+    if usage.tokens and usage.uncounted_calls:
+        tokens = f"at least {tokens}"
+    return f"{count(usage.calls, 'call')}, {tokens}, {cost}"
 
 
 def _moment(at: float) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from flowdeck.engine import approve, get_run, reject, resume, say
+from flowdeck.engine import approve, reject, resume, say
 from flowdeck.engine.base.children import MARK
 from tests.support.model_server import Answer, call
 from tests.support.outside import changes_of, next_review, staying_runner, undo, wait_until, write_flow
@@ -155,4 +155,3 @@ def test_an_edit_approved_a_command_refused_and_an_approval_after_a_kill(name, m
     waiting = say(run_id, "Once more")
     result = resume(approve(waiting.reviews[0].id))
     assert (result.output, Path("log.txt").read_text()) == ("Again.", "ran\nran\n"), result.error
-    print(name, get_run(run_id).usage, waiting.usage, result.usage)

@@ -134,5 +134,6 @@ class Ollama:
 
 def protocol_at(path):
     """None for Chat Completions."""
+    path = path.partition("?")[0]
     endings = {"/messages": Messages, "/responses": Responses, "/api/chat": Ollama}
     return next((protocol() for ending, protocol in endings.items() if path.endswith(ending)), None)

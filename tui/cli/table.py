@@ -4,7 +4,7 @@ import time
 
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal.summary import RunSummary
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_tokens
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_spent_tokens
 
 # The flow's name comes last, where its width in any script cannot disturb a column.
 _HEADINGS = ("RUN", "STATUS", "STARTED", "CALLS", "TOKENS", "COST", "FLOW")
@@ -24,7 +24,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
         f"{GLYPHS[run.status]} {run.status}" + (f" ({run.open_reviews})" if run.open_reviews else ""),
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at)) if run.started_at else "",
         str(usage.calls),
-        format_tokens(usage.input_tokens + usage.output_tokens),
+        format_spent_tokens(usage),
         "rehearsal" if run.rehearsal else cost,
         shorten(run.name, 60) + (f" (conversation of {run.exchanges} runs)" if run.follows else ""),
     )

@@ -6,6 +6,7 @@ from itertools import islice
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.events import Usage
+from flowdeck.engine.journal.result import UsageTotal
 
 GLIMPSE_LENGTH = 200
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -49,6 +50,13 @@ def format_tokens(tokens: int) -> str:
     return f"{tokens / 1e3:.1f}k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
 
 
+def format_spent_tokens(usage: Usage | UsageTotal) -> str:
+    """Gives the tokens of all the calls. An outside agent may have left some or all of them unreported."""
+    if not usage.uncounted_calls:
+        return format_tokens(usage.tokens)
+    return f"{format_tokens(usage.tokens)}+" if usage.tokens else "unknown"
+
+
 def format_cost(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
@@ -60,7 +68,7 @@ def format_cost(cost: float | None) -> str:
 
 
 def format_usage(usage: Usage) -> str:
-    parts = count(usage.calls, "call"), f"{format_tokens(usage.tokens)} tokens", format_cost(usage.cost)
+    parts = count(usage.calls, "call"), f"{format_spent_tokens(usage)} tokens", format_cost(usage.cost)
     return " · ".join(filter(None, (*parts, format_cached(usage))))
 
 

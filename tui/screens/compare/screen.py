@@ -18,7 +18,7 @@ from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.screens.compare.pairs import Pair, Side, pairs_of
 from flowdeck.tui.shared.diff import diff_text
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens, printable
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_spent_tokens, printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows, Row
@@ -117,7 +117,7 @@ def _totals(earlier: RunView, later: RunView) -> Content:
     lines = [Content.assemble(("Compare", "bold $primary"), " · ", (printable(later.created.name), "bold"))]
     for label, view, tone in (("- before", earlier, "$error"), ("+ after ", later, "$success")):
         usage, status = view.usage, view.status
-        spent = "rehearsal" if view.rehearsal else f"{format_tokens(usage.tokens):>6} tokens  {format_cost(usage.cost)}"
+        spent = "rehearsal" if view.rehearsal else f"{format_spent_tokens(usage):>6} tokens  {format_cost(usage.cost)}"
         calls = f"{usage.calls} call{'s' if usage.calls != 1 else ' '}"
         seconds = format_duration(view.last_event_at - view.created.at)
         figures = f"{GLYPHS[status]} {status:<11}{seconds:>7}{calls:>11}  {spent}"
@@ -162,6 +162,6 @@ def _figures(side: Side | None) -> str:
     usage = side.node.usage
     parts = [f"{GLYPHS[side.state]} {side.state}"]
     parts += [] if side.seconds is None else [format_duration(side.seconds)]
-    parts += [f"{format_tokens(usage.tokens)} tok", format_cost(usage.cost)] if usage.tokens else []
+    parts += [f"{format_spent_tokens(usage)} tok", format_cost(usage.cost)] if usage.tokens else []
     parts += [f"{side.node.saved.calls} reused"] if side.node.saved.calls else []
     return " · ".join(parts)

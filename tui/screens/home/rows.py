@@ -13,7 +13,7 @@ from flowdeck.tui.screens.home.catalog import Entry
 from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.failures import failure_text
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_tokens
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_spent_tokens
 from flowdeck.tui.widgets.keyed_rows import Row
 from flowdeck.tui.widgets.lines import Part, fit
 
@@ -91,7 +91,7 @@ def _run_row(run: RunSummary, name: str, now: float, *, wide: bool, counts_token
     if run.status == "completed" and run.warnings:
         left.append((f"{count(run.warning_count, 'warning')}  ", "warning"))
     left.append((_news_of(run), "muted"))
-    tokens = "" if run.rehearsal else f"{format_tokens(usage.input_tokens + usage.output_tokens)} tokens"
+    tokens = "" if run.rehearsal else f"{format_spent_tokens(usage)} tokens"
     cost = format_cost(usage.cost) if usage.calls or run.saved.calls else ""
     right = [
         (f"{format_duration(_seconds_of(run, now)):>8}", ""),

@@ -51,7 +51,7 @@ def test_text_plan_and_calls_are_recorded_in_order():
 
 def test_unreported_usage_is_unknown_and_a_budget_warns():
     result = run_agent(FakeAgent(["Done."]), flow="budget: {usd: 1, tokens: 1000}")
-    assert (result.usage.calls, result.usage.cost) == (1, None)
+    assert (result.usage.calls, result.usage.cost, result.usage.input_tokens) == (1, None, None)
     assert [warning.split(",")[0] for warning in result.warnings] == [
         "The usd budget cannot see coder",
         "The tokens budget cannot see coder",
