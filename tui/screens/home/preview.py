@@ -64,8 +64,9 @@ class Preview(Vertical):
         total = run.usage
         usage = Usage(
             calls=total.calls,
-            input_tokens=total.input_tokens,
-            output_tokens=total.output_tokens,
+            input_tokens=total.input_tokens or 0,
+            output_tokens=total.output_tokens or 0,
+            uncounted_calls=total.uncounted_calls,
             priced_cost=total.cost or 0,
             unpriced_calls=total.cost is None,
             cached_tokens=total.cached_tokens,
