@@ -29,10 +29,13 @@ def item_table(view: RunView, step: str = "") -> Sheet:
     """`step` is a loop's name or address. It may be left out where there is no doubt."""
     rows = [row for loop in _find_loops(view, step) for row in _rows_of(view, loop)]
     fields = dict.fromkeys(name for row in rows for name in row[0])
+    # The item that got furthest has the most steps in their order.
+    fullest_first = sorted((outputs for _, outputs, _ in rows), key=len, reverse=True)
+    columns = list(dict.fromkeys(name for outputs in fullest_first for name in outputs))
     records = []
     for own, outputs, outcome in rows:
         record = outcome | fields | own
-        add_columns(record, outputs)
+        add_columns(record, {name: outputs.get(name) for name in columns})
         records.append(record)
     return Sheet.of(records, last=_OUTCOME_COLUMNS)
 

@@ -8,7 +8,8 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.scripted import reply_problem
 
 _ANSWER_FORMS = (
-    "approve, always, reject, timeout, wait, {reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
+    "approve, always, reject, drop, timeout, wait, "
+    "{reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
 )
 
 
@@ -27,7 +28,7 @@ class _Strict(BaseModel):
 
 
 class Answer(_Strict):
-    action: Literal["approve", "reject", "timeout", "wait"] = "approve"
+    action: Literal["approve", "reject", "drop", "timeout", "wait"] = "approve"
     note: str = ""
     edit: Data = None
     values: dict[str, Data] = {}
@@ -37,7 +38,7 @@ class Answer(_Strict):
     @classmethod
     def _from_written(cls, written: Any) -> Any:
         match written:
-            case "approve" | "reject" | "timeout" | "wait":
+            case "approve" | "reject" | "drop" | "timeout" | "wait":
                 return {"action": written}
             case "always":
                 return {"always": True}

@@ -165,6 +165,8 @@ def _would_recur(pause: Pause) -> bool:
 
 def _answer(answer: Answered) -> Data:
     if answer.action != "approve":
+        if answer.drop:
+            return "drop"
         return {"reject": answer.note} if answer.note else answer.action
     always = {"always": True} if answer.always else {}
     if answer.edit is not UNSET:

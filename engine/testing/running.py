@@ -125,7 +125,7 @@ def _as_event(name: str, entry: Answer, pause: PauseOpened) -> Answered:
         if entry.action == "approve":
             event = answers.approval(pause, edit, entry.values, always=entry.always)
         else:
-            event = answers.rejection(pause, entry.note)
+            event = answers.rejection(pause, entry.note, drop=entry.action == "drop")
     except UsageError as error:
         raise UsageError(f"answers.{name}: the answer does not fit the pause at {pause.address}. {error}") from error
     event.by = "the test"

@@ -32,8 +32,6 @@ _POLL_SECONDS = 0.5
 # A key that is pressed twice, or held, must not answer a review that it has only just brought up.
 SETTLE_SECONDS = 0.7
 _KEY_REPEAT_SECONDS = 0.15
-# From this many reviews on, the queue is offered.
-_MANY = 5
 
 
 class ReviewDialog(Dialog[None]):
@@ -116,7 +114,7 @@ class ReviewDialog(Dialog[None]):
             "always": deciding and page.pause.permission is not None and not page.editing,
             "reject": self._answerable,
             "drop": self._answerable and wording.offers_drop(page.pause) and (page.rejecting or not page.editing),
-            "queue": deciding and len(self._waiting) >= _MANY and not page.editing,
+            "queue": deciding and len(self._waiting) >= wording.MANY_REVIEWS and not page.editing,
             "edit": deciding and (page.is_editable or page.form is not None),
             "outside": deciding and page.is_editable,
             "discard": deciding and page.editing,

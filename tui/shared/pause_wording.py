@@ -21,6 +21,8 @@ class Words:
     no: str
 
 
+# From this many reviews on, the queue is offered.
+MANY_REVIEWS = 5
 _WORDS = {
     "review": Words("Review", "Is this output good?", "Approve", "Reject"),
     "confirm": Words("Confirm", "May this go ahead?", "Allow", "Refuse"),

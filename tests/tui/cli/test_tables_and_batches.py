@@ -147,3 +147,35 @@ steps:
         "1,x\n2,x",
         'output\n"Hi, 1"\n"Hi, 2"\n',
     ]
+
+
+def test_a_drop_holds_in_a_rerun_and_in_the_exported_test(flowdeck):
+    result, ids = start("out.xlsx")
+    flowdeck("reject", ids["3"], "--drop")
+    flowdeck("approve", ids["1"], ids["4"])
+    resume(result.id)
+    written = Path("out.xlsx").read_bytes()
+
+    assert flowdeck("rerun", result.id, "--json").json["status"] == "completed"
+    assert Path("out.xlsx").read_bytes() == written
+    Path("flow.test.yaml").write_text(flowdeck("export", result.id, "--format", "test").out)
+    assert "drop" in Path("flow.test.yaml").read_text()
+    assert flowdeck("test", "flow.yaml").code == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{parallel: [{set: {previous_output: a}, review: true}, {set: {b: 1}}]}",
+        "{steps: [{set: {previous_output: a}}, {review: true}]}",
+        "{repeat: {max_iterations: 2, review_each: true}, steps: [{set: {previous_output: a}}]}",
+    ],
+)
+def test_a_drop_at_any_depth_ends_only_its_item(flowdeck, body):
+    steps = f'[{body}, {{set: {{previous_output: "kept {{{{item}}}}"}}}}]'
+    result = run_yaml(f"steps: [{{loop: {{over: [1, 2], parallel: true}}, steps: {steps}}}]")
+    first, second = sorted(result.reviews, key=lambda review: review.address)
+    flowdeck("reject", first.id, "--drop")
+    flowdeck("approve", second.id)
+
+    assert resume(result.id).output == "kept 2"

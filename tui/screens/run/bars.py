@@ -10,6 +10,7 @@ from flowdeck.tui.panels.labels import REUSED, activity_of, glyph, path_of, wait
 from flowdeck.tui.panels.transcript_rows import is_question
 from flowdeck.tui.screens.run.keys import ACTIONS
 from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.pause_wording import MANY_REVIEWS
 from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
@@ -172,6 +173,8 @@ def _run_hints(feed: Feed) -> list[tuple[str, str]]:
         compare = [("c", "Compare")] if view.created.options.rerun_of else []
         return [("R", "Rerun"), *compare, ("t", "Timeline")]
     hints = [("r", "Review")] if feed.open_pauses else []
+    if len(feed.open_pauses) >= MANY_REVIEWS:
+        hints.append(("Q", "Queue"))
     if status == "interrupted":
         return [*hints, ("u", "Resume"), ("R", "Rerun")]
     if status in ("failed", "limit"):
