@@ -11,7 +11,15 @@ from flowdeck.tui.panels.transcript_rows import is_question
 from flowdeck.tui.screens.run.keys import ACTIONS
 from flowdeck.tui.shared.failures import failure_text
 from flowdeck.tui.shared.pause_wording import MANY_REVIEWS
-from flowdeck.tui.shared.text import GLYPHS, format_cached, format_cost, format_duration, format_tokens, glimpse
+from flowdeck.tui.shared.text import (
+    GLYPHS,
+    format_cached,
+    format_cost,
+    format_duration,
+    format_spent_tokens,
+    format_tokens,
+    glimpse,
+)
 from flowdeck.tui.widgets.lines import Line, Part, fit, joined, width_of
 
 # A key and what it does.
@@ -68,7 +76,7 @@ def _facts(feed: Feed) -> list[_Fact]:
     if not models:
         return facts
     calls = f"{usage.calls} of {view.budget['calls']:g} calls" if "calls" in view.budget else ""
-    tokens, cost = format_tokens(usage.tokens), format_cost(usage.cost)
+    tokens, cost = format_spent_tokens(usage), format_cost(usage.cost)
     if "tokens" in view.budget:
         tokens += f" of {format_tokens(int(view.budget['tokens']))}"
     if "usd" in view.budget and usage.cost is not None:
