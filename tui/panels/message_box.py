@@ -60,7 +60,7 @@ class MessageBox(TextArea):
         self._host, self._start = host, start
         self.addressee: Addressee | None = None
         self._options: list[Addressee] = []
-        # The person has picked the addressee, who then stays even while the box is empty.
+        # The person has picked the addressee, who then stays even while the box is empty, until a question comes.
         self._is_picked = False
         # How far back in the history the text is from, and what was being written before.
         self._back, self._draft = 0, ""
@@ -73,7 +73,9 @@ class MessageBox(TextArea):
             self._is_picked = False
 
     def draw(self, *, afresh: bool = False) -> None:
-        self._options = self._host.addressees()
+        before, self._options = self._options, self._host.addressees()
+        if any(each.mode == "answer" and each not in before for each in self._options):
+            self._is_picked = False
         # A question that comes up must not take a half-written message for its answer.
         if self.addressee not in self._options or not (self.text or self._is_picked):
             fitting = [each for each in self._options if not self.text or each.mode != "answer"]

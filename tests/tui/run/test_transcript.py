@@ -77,7 +77,7 @@ async def test_the_box_writes_to_the_selected_member_and_tells_when_that_has_rea
 async def test_a_question_does_not_take_a_half_written_message_for_its_answer(store):
     story = stories.coding(store)
     async with console(store, story.id) as pilot:
-        await pilot.press("m", *"hi")
+        await pilot.press("m", "ctrl+t", *"hi")
         story.start("fix/ask_user", kind="tool", detail={"tool": "ask_user", "arguments": {"question": "Go on?"}})
         story.pause("fix/ask_user", "ask", name="ask_user", message="Go on?", fields={"answer": stories.FormField()})
         await until(pilot, "fix asks")
