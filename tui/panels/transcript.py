@@ -13,11 +13,12 @@ from flowdeck.tui.panels import transcript_rows as rows
 from flowdeck.tui.panels.labels import about_of, reason_of
 from flowdeck.tui.shared.text import GLYPHS, format_tokens, glimpse
 from flowdeck.tui.widgets.blocks import Block, row_block, value_block
-from flowdeck.tui.widgets.lines import Part
+from flowdeck.tui.widgets.lines import Line, Part
 
 _Happening: TypeAlias = Attempt | Node | MessageDelivered | Compacted | Answered
 # A leader's calls of these show as the delegations that they start.
 _DELEGATING = ("delegate_task", "execute_task")
+_GAP = Block("", tight=True, line=Line())
 _NOT_DELIVERED: dict[str, Part] = {"queued": ("queued", "warning"), "undelivered": ("not delivered", "error")}
 
 
@@ -27,6 +28,7 @@ class Transcript:
     def __init__(self, view: RunView) -> None:
         self._view = view
         self._opened: frozenset[str] = frozenset()
+        self._keys: dict[Attempt, str] = {}
         self._finished: dict[tuple[object, ...], list[Block]] = {}
 
     def key(self, node: Node, part: str = "") -> str:
@@ -92,7 +94,8 @@ class Transcript:
 
     def _reply(self, node: Node, call: Attempt, *, is_answer: bool) -> list[Block]:
         assert call.ended
-        key = self.key(node, f"{call.name} {call.ended.at}")
+        if (key := self._keys.get(call)) is None:
+            key = self._keys[call] = self.key(node, f"{call.name} {call.ended.at}")
         state = (call, is_answer, key in self._opened)
         if state not in self._finished:
             self._finished[state] = list(self._reply_blocks(call, key, is_answer=is_answer))
@@ -147,11 +150,24 @@ class Transcript:
         if is_open:
             yield from map(rows.inside, self.blocks(node, self._opened, with_answer=True))
         else:
-            for event in self._view.mailbox.delivered_at(node.address):
-                member = node.delegation["member"]
-                yield from rows.message_blocks(event.by, event.text, to=member, status=("delivered", "faint"))
+            yield from self._said_to_member(node)
         if node.error:
             yield row_block([(" " * rows.INDENT + glimpse(reason_of(node)), "error")])
+
+    def _said_to_member(self, delegation: Node) -> Iterator[Block]:
+        """Keeps a person's messages and answers in sight while the member's own transcript is folded."""
+        said: list[tuple[float, str, str, str, str]] = []
+        for node in delegation.walk():
+            if member := node.delegation:
+                messages = self._view.mailbox.delivered_at(node.address)
+                said += [(each.at, each.by, each.text, member["member"], "delivered") for each in messages]
+            for pause in node.pauses:
+                answer, asker = pause.answer, node.parent.delegation if node.parent else None
+                if answer and asker and "answer" in answer.values and rows.is_question(pause.opened):
+                    about = f"answers: {glimpse(pause.opened.message)}"
+                    said.append((answer.at, answer.by, str(answer.values["answer"]), asker["member"], about))
+        for _, by, text, to, status in sorted(said):
+            yield from rows.message_blocks(by, text, to=to, status=(status, "faint"))
 
 
 def _is_for(letter: Letter, node: Node) -> bool:
@@ -167,8 +183,7 @@ def spaced(blocks: Iterable[Block]) -> list[Block]:
     result: list[Block] = []
     for block in blocks:
         is_prose = block.line is None and not block.indent
-        starts_message = block.line is not None and block.text.startswith("❯")
-        if result and result[-1].line and (is_prose or starts_message):
-            result[-1] = result[-1]._replace(tight=False)
+        if result and result[-1].line and result[-1].tight and (is_prose or block.text.startswith("❯")):
+            result.append(_GAP)
         result.append(block)
     return result

@@ -12,6 +12,9 @@ from flowdeck.tui.widgets.palette import palette_of
 
 __all__ = ["Block", "Document", "heading", "value_block"]
 
+# How many layouts of text that is no longer shown may be kept.
+_MOST_UNUSED = 20
+
 
 class Document(LineView):
     DEFAULT_CSS = "Document { scrollbar-gutter: stable; }"
@@ -94,25 +97,25 @@ class Document(LineView):
         return strip.adjust_cell_length(self._width).apply_style(self.base_style)
 
     def _take(self, blocks: tuple[Block, ...]) -> None:
-        self.blocks = blocks
+        before, self.blocks = self._pieces, blocks
         self._pieces = [piece for block in blocks for piece in pieces_of(block)]
         if self._pieces:
             self._pieces[-1] = self._pieces[-1]._replace(tight=True)
-        self._laid_out = {piece: self._laid_out[piece] for piece in self._pieces if piece in self._laid_out}
-        self._measure()
+        if len(self._laid_out) > len(self._pieces) + _MOST_UNUSED:
+            self._laid_out = {piece: self._laid_out[piece] for piece in self._pieces if piece in self._laid_out}
+        # Most pieces of a long transcript are the very objects that it had before, and hashing them all is slow.
+        known = dict(zip(map(id, before), self._heights, strict=True))
+        self._heights = [known.get(id(piece)) or self._height_of(piece) for piece in self._pieces]
+        self._starts = [0, *accumulate(self._heights)]
 
     def _lay_out_again(self) -> None:
         self._width = self.scrollable_content_region.width
         self._laid_out.clear()
         self._settle()
 
-    def _measure(self) -> None:
-        width = max(self._width, 20)
-        self._heights = [
-            len(lines) if (lines := self._laid_out.get(piece)) is not None else _guess_height(piece, width)
-            for piece in self._pieces
-        ]
-        self._starts = [0, *accumulate(self._heights)]
+    def _height_of(self, piece: Block) -> int:
+        lines = self._laid_out.get(piece)
+        return _guess_height(piece, max(self._width, 20)) if lines is None else len(lines)
 
     def _settle(self, top: int | None = None) -> None:
         """Lays out what is in sight, and moves the scroll position so that true heights shift nothing on screen."""

@@ -102,6 +102,7 @@ async def test_a_chain_is_one_chat_and_a_choice_is_answered_by_its_number(store,
         await until(pilot, lambda: not load_view(store, story.id).open_pauses)
         (pause,) = load_view(store, story.id).pauses.values()
         assert pause.answer.values == {"answer": "Operators"}
+        await until(pilot, "writer  answers: Who is it for?")
         await pilot.press("escape", "escape")
         await until(pilot, "News desk")
         assert [line for line in panel(pilot, "runs").splitlines() if "c4a7000001" in line] == []
