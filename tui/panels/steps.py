@@ -183,9 +183,8 @@ class StepsPanel(Panel[Node]):
                 parts.append((f" {progress.finished:,}/{progress.total:,}", "secondary"))
             if progress.failed:
                 parts.append((f" ✗{progress.failed:,}", "error"))
-        failed_calls = sum(
-            1 for tried in node.attempts[:-1] if tried.ended and tried.ended.error and not tried.superseded
-        )
+        ends = (tried.ended for tried in node.attempts[:-1] if not tried.superseded)
+        failed_calls = sum(1 for ended in ends if ended and ended.error and ended.fault != "dropped")
         if retries := len(node.retries) + failed_calls:
             parts.append((f" ↻{retries}", "warning"))
         return parts
