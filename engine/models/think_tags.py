@@ -1,6 +1,9 @@
 """Tells a model's reasoning from its answer when both come as text, parted by <think> tags."""
 
+import re
+
 _OPENING, _CLOSING = "<think>", "</think>"
+_ANY_CLOSING = re.compile(r"</(think|thinking|seed:think)>")
 
 
 class ThinkBlock:
@@ -46,8 +49,10 @@ def split_at_closing_tag(text: str) -> tuple[str, str]:
 
     A tag in JSON, in a code block or in the middle of a sentence is only spoken of, and parts nothing.
     """
-    before, tag, after = text.partition(_CLOSING)
-    if not tag or _OPENING in before or before.count("```") % 2:
+    if not (tag := _ANY_CLOSING.search(text)):
+        return text, ""
+    before, after = text[: tag.start()], text[tag.end() :]
+    if f"<{tag[1]}>" in before or before.count("```") % 2:
         return text, ""
     if not before or before.endswith("\n") or after.startswith(("\n", "\r")):
         return after.lstrip(), before
