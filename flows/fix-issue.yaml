@@ -40,7 +40,7 @@ agents:
 steps:
   - name: stop if no issue
     condition: "not {{input}}"
-    stop: {status: failed, message: 'Say what to fix: flowdeck run fix-issue "the text of the issue"'}
+    stop: {status: failed, message: "Say what to fix: give the text of the issue as the input."}
 
   - name: prepare
     cache: false                       # a rerun looks at the repository afresh

@@ -26,11 +26,11 @@ def test_a_copy_of_a_bundled_flow_stands_by_itself(flowdeck, source):
 
 def test_a_copy_shares_what_is_the_same_and_never_replaces_what_differs(flowdeck):
     flowdeck("new", "one", "--from", "support-triage")
-    assert "support.py" not in flowdeck("new", "two", "--from", "ticket-batch").out
+    assert "support.py" not in flowdeck("new", "two", "--from", "support-triage").out
     assert flowdeck("test", "two.yaml").code == 0
     write("support.py", "# mine")
     before = files()
-    assert "three/three" in flowdeck("new", "three", "--from", "ticket-batch").err
+    assert "three/three" in flowdeck("new", "three", "--from", "support-triage").err
     assert "already there" in flowdeck("new", "one", "--from", "research").err
     assert "another name" in flowdeck("new", "write-and-critique", "--from", "incident-report").err
     assert "Did you mean research" in flowdeck("new", "four", "--from", "reserch").err

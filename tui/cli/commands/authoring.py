@@ -28,7 +28,7 @@ def new(
     ] = "",
     yes: Annotated[bool, Option("--yes", "-y", help="Save what the model wrote without asking.")] = False,
 ) -> int:
-    """Start a flow: a small one with its test, a copy of another, or one that a model writes.
+    """Start a flow: a small one, a copy, or one you describe.
 
     \b
     Examples:

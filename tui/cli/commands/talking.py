@@ -23,7 +23,7 @@ def say(
     detach: Detach = False,
     _headless: Annotated[bool, Option("--headless", hidden=True)] = False,
 ) -> int:
-    """Send a message to an agent at work, or follow up on a completed run.
+    """Send a message to an agent, or follow up on a run.
 
     The agent reads it before its next model call. For a completed run, a new run goes on from the conversation of its
     last agent or team, and prints and exits like `run`.
