@@ -81,9 +81,7 @@ def test_an_agent_calls_a_tool_and_uses_its_result(model, transport):
 
 def test_a_reply_is_held_to_its_schema(model):
     schema = {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}
-    # llama.cpp enforces a schema on Chat Completions only, and a small model needs an example to follow one.
-    action = 'For 1 and 1 the answer is {"sum": 2}. Give the answer for 2 and 3.'
-    result = AgentFlow(steps=[Step(action=action, output_json=schema)], model=model).run()
+    result = AgentFlow(steps=[Step(action="Add 2 and 3.", output_json=schema)], model=model).run()
     assert result.status == "completed", result.error
     assert isinstance(result.output["sum"], int)
 

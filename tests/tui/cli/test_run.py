@@ -1,6 +1,6 @@
+import sys
 from pathlib import Path
 
-import sys
 import pytest
 
 from tests.support.model_server import KEY, Answer, Refusal, delegate

@@ -53,7 +53,10 @@ def test_a_change_to_a_file(snap_compare, store, size):
 
     async def coloured(pilot):
         await until(pilot, "/ find")
+        # The diff is laid out, and then coloured by a worker.
+        await pilot.pause()
         await pilot.app.workers.wait_for_complete()
+        await pilot.pause()
 
     assert snap_compare(Stage(store, ReviewDialog(RUN, pause)), terminal_size=size, run_before=coloured)
 

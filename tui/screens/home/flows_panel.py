@@ -60,6 +60,8 @@ class FlowsPanel(KeyedRows):
         """Puts the cursor on a new file, once it is listed."""
         if flow:
             self._awaited = str(flow)
+            # It may have been listed while its dialog was still open.
+            self._draw()
             self.look()
 
     def filter(self, wanted: str) -> None:
