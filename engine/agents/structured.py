@@ -60,6 +60,15 @@ def json_schema(output_type: Any) -> dict[str, Data]:
     return schema
 
 
+def outline_of(schema: dict[str, Data] | None) -> str:
+    """Writes an object's fields as `{"sum": <integer>}`. It is empty for any other schema."""
+    fields = []
+    for name, about in (schema or {}).get("properties", {}).items():
+        kind = about.get("type") if isinstance(about, dict) else None
+        fields.append(f'"{name}": <{kind if isinstance(kind, str) else "value"}>')
+    return f"{{{', '.join(fields)}}}" if fields else ""
+
+
 def conform(value: Data, output_type: Any, *, from_model: bool = True) -> Data:
     """The value itself or, from text, the one JSON value in it that fits. A model must not misplace its fields."""
     groups: list[Iterable[Data]] = [*json_by_likelihood(value)] if isinstance(value, str) else [[value]]

@@ -13,7 +13,7 @@ from typing import Any
 
 from flowdeck.engine.agents.conversation import Conversation, call_name
 from flowdeck.engine.agents.retries import DROPPED, Retries
-from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
+from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema, outline_of
 from flowdeck.engine.agents.written_calls import written_call
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.execution.effects import Effect, Outcome, attempt, current_attempts
@@ -100,7 +100,7 @@ class Turn:
     def _as_sent(self, llm: LLM, misfit: EffectEnded | None, schema: Data) -> ModelRequest:
         messages = self.request.messages
         if misfit:
-            messages = [*messages, Message.of("assistant", misfit.result["text"]), _repair(misfit.result)]
+            messages = [*messages, Message.of("assistant", misfit.result["text"]), _repair(misfit.result, schema)]
         elif self._is_nudged:
             # Some providers refuse an empty message, and some a user's message straight after a tool's.
             messages = [*messages, Message.of("assistant", prompts.NO_OUTPUT), Message.of("user", prompts.ANSWER_NOW)]
@@ -210,10 +210,14 @@ def _address_of(frame: Frame, llm: LLM) -> str:
     return digest([endpoint.provider, endpoint.place])
 
 
-def _repair(reply: RecordedReply) -> Message:
+def _repair(reply: RecordedReply, schema: Data) -> Message:
     if "written_call" in reply:
         return Message.of("user", prompts.CALL_AS_TEXT.format(name=reply["written_call"]))
-    return Message.of("user", prompts.REPAIR.format(problem=reply["misfit"]))
+    request = prompts.REPAIR.format(problem=reply["misfit"])
+    # Small models send the schema back. An outline helps them, and unlike a sample it is no answer if they copy it.
+    if outline := outline_of(schema):
+        request += prompts.REPAIR_OUTLINE.format(outline=outline)
+    return Message.of("user", request)
 
 
 def _warn_if_reworded(frame: Frame, name: str, request: ModelRequest) -> None:

@@ -27,6 +27,7 @@ DO_BETTER = "Write a better one."
 # Structured output.
 ANSWER_AS_JSON = "\n\nAnswer with only JSON that fits this schema:\n{schema}"
 REPAIR = "That reply is not valid: {problem}. Reply again with only the corrected JSON."
+REPAIR_OUTLINE = " Do not repeat the schema. Fill in this: {outline}"
 
 # Tool calls.
 LAST_TURN = "\n\n[You have reached {cap}. Call no more tools: give your final answer now.]"

@@ -125,3 +125,13 @@ def test_a_huge_tool_result_is_cut_with_a_note_for_model_and_user(model_server):
 def test_estimated_tokens_are_said_to_be_so(model_server):
     model_server.script(Answer("hello", usage=None))
     assert "tokens are estimated" in run(Agent()).warnings[0]
+
+
+def test_a_repair_outlines_the_fields_and_the_outline_is_no_answer(model_server):
+    schema = {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}
+    model_server.script(json.dumps(schema), '{"sum": <integer>}', '{"sum": 5}')
+
+    result = AgentFlow(steps=[Step(action="Add 2 and 3.", output_json=schema)]).run()
+
+    assert result.output == {"sum": 5}
+    assert model_server.requests[1].prompt.endswith('{"sum": <integer>}')
