@@ -42,8 +42,9 @@ def store():
 @pytest.fixture
 def frozen(monkeypatch):
     """`time.time()` is NOW, in UTC, for USER. Not for tests with a real runner."""
+    # On the test's own monkeypatch, so that a test which moves the clock on still ends with the real one.
+    monkeypatch.setattr(time, "time", lambda: NOW)
     with monkeypatch.context() as patch:
-        patch.setattr(time, "time", lambda: NOW)
         patch.setenv("TZ", "UTC")
         patch.setenv("LOGNAME", USER)
         time.tzset()

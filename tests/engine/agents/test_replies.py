@@ -114,10 +114,12 @@ def test_two_calls_at_one_index_both_run(model_server):
 
 
 def test_a_huge_tool_result_is_cut_with_a_note_for_model_and_user(model_server):
-    write("big.txt", "line of text\n" * 160_000)
+    def dump() -> str:
+        return "line of text\n" * 160_000
+
     too_long = Refusal(400, "too long", code="context_length_exceeded")
-    model_server.script(call("read_file", path="big.txt"), lambda sent: too_long if sent.size > 50_000 else "summary")
-    result = run(READER)
+    model_server.script(call("dump"), lambda sent: too_long if sent.size > 50_000 else "summary")
+    result = run(Agent(tools=[dump]))
     assert result.output == "summary" and "was cut" in result.warnings[0]
     assert "[Cut short" in model_server.requests[1].prompt
 

@@ -109,7 +109,7 @@ def test_each_kind_of_file_gives_the_same_rows(name, text):
     ("text", "cause"),
     [
         ('{"tickets": [1]}', "Save the list under 'tickets' on its own"),
-        ('{"a": 1}\n{"a": 1,}\n', "line 2, column 9"),
+        ('{"a": 1}\n{"a": 1,x}\n', "line 2, column 9"),
         ('[{"a": 1, "a": 2}]', "the key 'a' twice"),
         ("[NaN]", "NaN is no number"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
