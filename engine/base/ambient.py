@@ -105,6 +105,11 @@ class _RunAwareEnviron(_Environ):  # type: ignore[misc]
             del variables[os.fsdecode(self.encodekey(key))]
             _export()
 
+    def clear(self) -> None:
+        # Python 3.15's own goes straight to the process's variables.
+        for key in list(self):
+            del self[key]
+
     def __iter__(self) -> Any:
         if (variables := _current.get()) is None:
             return super().__iter__()
