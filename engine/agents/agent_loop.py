@@ -45,6 +45,8 @@ class Assignment:
     # In a follow-up: the conversation that it goes on from.
     earlier: Earlier | None = None
     attached: tuple[AttachedFile, ...] = ()
+    # What a fork may call the agent, nearest first. Empty: its id and its name.
+    names: tuple[str, ...] = ()
 
 
 async def converse(frame: Frame, agent: Agent, assignment: Assignment, strategy: Strategy | None = None) -> Data:
@@ -64,7 +66,7 @@ class AgentLoop:
         history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
         task = task_message(assignment.prompt, assignment.attached, _schema_note(assignment.output_type))
         self._conversation = Conversation(system, history, task, assignment.earlier)
-        self._llm = llm_for(frame, agent, assignment.inherited)
+        self._llm = llm_for(frame, agent, assignment.inherited, assignment.names)
         self._inbox = Inbox(frame, self._conversation)
         self._compactor = Compactor(frame, self._conversation, self._llm, enabled=agent.compact)
         self._turn = 0

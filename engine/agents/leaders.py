@@ -16,6 +16,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.agents import Agent, Team
+from flowdeck.engine.flow.plan import names_of
 from flowdeck.engine.journal.payloads import (
     DelegationDetail,
 )
@@ -140,6 +141,7 @@ class Leader(Strategy):
                 delegation.prompt,
                 output_type=output_type,
                 inherited=self.assignment.inherited,
+                names=(*names_of(member, delegation.member_id), *self.assignment.names),
                 attached=self.assignment.attached if self.team.share_attachments else (),
             )
             frame.end(output=delegation.answer)

@@ -56,13 +56,21 @@ async def aresume(run_id: str, *, budget: dict[str, float] | None = None) -> Run
 
 
 async def arerun(
-    run_id: str, *, from_step: str = "", variables: dict[str, Any] | None = None, flow: Runnable | None = None
+    run_id: str,
+    *,
+    from_step: str = "",
+    variables: dict[str, Any] | None = None,
+    flow: Runnable | None = None,
+    model: str | None = None,
+    agent_models: dict[str, str] | None = None,
 ) -> RunResult:
     stop_if_loading()
-    given = with_origin(flow) if flow else None
+    given, models = with_origin(flow) if flow else None, functions.fork_models(model, agent_models)
 
     def create(client: Client) -> tuple[str, AgentFlow]:
-        return client.runs.rerun(client.history.find(run_id), from_step=from_step, variables=variables, flow=given)
+        return client.runs.rerun(
+            client.history.find(run_id), from_step=from_step, variables=variables, flow=given, models=models
+        )
 
     return await functions.request_and_host(create)
 

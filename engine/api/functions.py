@@ -10,10 +10,11 @@ from msgspec import UNSET
 
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.runnable import Paths, Runnable
-from flowdeck.engine.journal.events import Options
+from flowdeck.engine.journal.events import EVERY_AGENT, Options
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 
@@ -88,14 +89,23 @@ def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
 
 
 def rerun(
-    run_id: str, *, from_step: str = "", variables: dict[str, Any] | None = None, flow: Runnable | None = None
+    run_id: str,
+    *,
+    from_step: str = "",
+    variables: dict[str, Any] | None = None,
+    flow: Runnable | None = None,
+    model: str | None = None,
+    agent_models: dict[str, str] | None = None,
 ) -> RunResult:
-    """Makes a new run of the file as it is now, or of `flow`, which reuses every effect that is unchanged."""
+    """Makes a new run of the file as it is now, or of `flow`, which reuses every effect that is unchanged.
+
+    `model` replaces the model of every agent, and `agent_models` those of the agents and teams that it names.
+    """
     with open_client() as client:
         # On the caller's thread, since this may import the flow's file.
-        given = with_origin(flow) if flow else None
+        given, models = with_origin(flow) if flow else None, fork_models(model, agent_models)
         new_id, now = client.runs.rerun(
-            client.history.find(run_id), from_step=from_step, variables=variables, flow=given
+            client.history.find(run_id), from_step=from_step, variables=variables, flow=given, models=models
         )
         return RunResult.of(blocking(client.runs.host(new_id, flow=now)))
 
@@ -185,6 +195,13 @@ async def request_and_host(request: Callable[[Client], tuple[str, AgentFlow | No
     async with open_client_async() as client:
         run_id, flow = await in_thread(partial(request, client))
         return RunResult.of(await client.runs.host(run_id, flow=flow))
+
+
+def fork_models(model: str | None, agent_models: dict[str, str] | None) -> dict[str, str]:
+    models = ({} if model is None else {EVERY_AGENT: model}) | dict(agent_models or {})
+    if not all(isinstance(text, str) for entry in models.items() for text in entry):
+        raise UsageError("`model` takes a model's name, and `agent_models` a dict of agents' ids to models' names.")
+    return models
 
 
 def open_client() -> Client:

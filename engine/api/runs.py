@@ -41,11 +41,17 @@ class Runs:
         from_step: str = "",
         variables: dict[str, Data] | None = None,
         flow: "AgentFlow | None" = None,
+        models: Mapping[str, str] | None = None,
     ) -> "tuple[str, AgentFlow]":
-        """Creates a run that reuses what is unchanged. Returns its id, and the flow as it is now."""
+        """Creates a run that reuses what is unchanged. Returns its id, and the flow as it is now.
+
+        `models` makes it a fork. Each key is the name of an agent or a team, or EVERY_AGENT.
+        """
         from flowdeck.engine.runner.launch import create_rerun
 
-        new_id, flow = create_rerun(self._store, run_id, from_step=from_step, variables=variables, flow=flow)
+        new_id, flow = create_rerun(
+            self._store, run_id, from_step=from_step, variables=variables, flow=flow, models=models
+        )
         self._client.on_work(new_id)
         return new_id, flow
 

@@ -8,6 +8,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.agents import LLM, Agent, Team
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.owners import walk_planned
+from flowdeck.engine.flow.plan import names_of
 from flowdeck.engine.flow.steps import Step
 
 
@@ -22,6 +23,8 @@ class Partner:
     member: Agent | Team
     # The flow that the step was written in.
     owner: AgentFlow
+    # What a fork may call it or the teams around it.
+    known_as: tuple[str, ...]
 
 
 class FocusedFlow(AgentFlow):
@@ -29,6 +32,8 @@ class FocusedFlow(AgentFlow):
 
     # The folder of the file that its step was written in, which may be an included one.
     beside: Path | None = None
+    # What a fork may call its agent or team in the whole flow.
+    known_as: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path | None:
@@ -71,7 +76,13 @@ def focused(flow: AgentFlow, step: str, members: list[str]) -> AgentFlow:
         strict=owner.strict,
         origin=replace(flow.origin, warnings=()),
         beside=owner.folder,
+        known_as=partner.known_as,
     )
+
+
+def outer_names(flow: AgentFlow) -> tuple[str, ...]:
+    """Gives the names that narrowing took away, by which a fork may have chosen the model."""
+    return flow.known_as if isinstance(flow, FocusedFlow) else ()
 
 
 def _names_of(partner: Partner) -> tuple[str, ...]:
@@ -81,7 +92,10 @@ def _names_of(partner: Partner) -> tuple[str, ...]:
 def _partners(flow: AgentFlow) -> Iterator[Partner]:
     for step, owner, plan in walk_planned(flow):
         if isinstance(step, Step) and step.executor is None:
-            yield from _with_members(Partner(plan.name, plan.key, (), step.team or step.agent or Agent(), owner))
+            member = step.team or step.agent or Agent()
+            yield from _with_members(
+                Partner(plan.name, plan.key, (), member, owner, names_of(member, step.output_name))
+            )
 
 
 def _with_members(partner: Partner) -> Iterator[Partner]:
@@ -89,8 +103,9 @@ def _with_members(partner: Partner) -> Iterator[Partner]:
     if isinstance(team := partner.member, Team):
         for member_id, member in team.roster():
             member = member.model_copy(update={"llm": _llm_of(member, team)})
+            members, known_as = (*partner.members, member_id), (*names_of(member, member_id), *partner.known_as)
             yield from _with_members(
-                replace(partner, name=member_id, members=(*partner.members, member_id), member=member)
+                replace(partner, name=member_id, members=members, member=member, known_as=known_as)
             )
 
 

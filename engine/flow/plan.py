@@ -1,6 +1,7 @@
 """The shape of a flow before it runs. The names given here are the parts of every address."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flowdeck.engine.base.data import digest, shorten
 from flowdeck.engine.flow.agents import LLM, Agent, Team
@@ -23,6 +24,16 @@ class Namer:
         return name if uses == 1 else f"{name}~{uses}"
 
 
+class Role(NamedTuple):
+    """An agent at one place in a flow."""
+
+    agent: Agent
+    # The model of its teams.
+    inherited: LLM | None
+    # What a fork may call it, nearest first: its own names, and then its teams'.
+    names: tuple[str, ...]
+
+
 def plan_of(flow: AgentFlow) -> Plan:
     labels: dict[str, Label] = {}
     return Plan(key="", name=flow.title, kind="flow", children=_plan_steps(flow.steps, "", labels), labels=labels)
@@ -41,22 +52,41 @@ def walk(flow: AgentFlow) -> Iterator[tuple[BaseStep, AgentFlow]]:
 
 def agents_of(step: BaseStep) -> Iterator[tuple[Agent, LLM | None]]:
     """Yields the agents that one step may run, each with the model that it inherits from its teams."""
+    return ((role.agent, role.inherited) for role in roles_of(step))
+
+
+def roles_of(step: BaseStep) -> Iterator[Role]:
     if isinstance(step, Step):
         if step.executor is None:
-            yield from _agents_in(step.team or step.agent or Agent(), None)
-            yield from ((Agent(id="judge", llm=check.llm), None) for check in step.verify if check.judge)
+            yield from _roles_in(step.team or step.agent or Agent(), step.output_name, None, ())
+            for check in (check for check in step.verify if check.judge):
+                yield Role(Agent(id="judge", llm=check.llm), None, (check.title, "judge"))
     elif isinstance(step, Route) and step.decide:
-        yield step.decide, None
+        yield Role(step.decide, None, names_of(step.decide, Namer()(step.output_name or step.kind)))
     elif isinstance(step, AgentTeam) and step.process == "hierarchical":
-        yield from ((agent, None) for agent in (Agent(id="manager", llm=step.manager_llm), *step.agents))
+        agents = (Agent(id="manager", llm=step.manager_llm), *step.agents)
+        yield from (Role(agent, None, names_of(agent, "agent")) for agent in agents)
 
 
-def _agents_in(member: Agent | Team, inherited: LLM | None) -> Iterator[tuple[Agent, LLM | None]]:
+def names_of(member: Agent | Team, place: str) -> tuple[str, ...]:
+    """One with no id goes by its `place`: its step's name, or its number in its team."""
+    return (member.id, member.name) if member.id else (place,)
+
+
+def leader_names(team: Team, teams: tuple[str, ...]) -> tuple[str, ...]:
+    """Takes the names of the leader's teams, its own team's first."""
+    return f"{teams[0]}/leader", *names_of(team.leader, "leader"), *teams
+
+
+def _roles_in(member: Agent | Team, place: str, inherited: LLM | None, teams: tuple[str, ...]) -> Iterator[Role]:
+    names = (*names_of(member, place), *teams)
     if isinstance(member, Agent):
-        yield member, inherited
-    else:
-        for inner in (member.leader, *member.members):
-            yield from _agents_in(inner, member.llm or inherited)
+        yield Role(member, inherited, names)
+        return
+    inherited = member.llm or inherited
+    yield Role(member.leader, inherited, leader_names(member, names))
+    for member_id, inner in member.roster():
+        yield from _roles_in(inner, member_id, inherited, names)
 
 
 def _plan_steps(steps: list[BaseStep], parent: str, labels: dict[str, Label]) -> list[Plan]:

@@ -32,6 +32,8 @@ FINAL_STATUSES = ("completed", "cancelled")
 TIMED_OUT = "timed_out"
 # Among a function's `depends`: it started programs, and so depends on all that a command does.
 PROGRAMS = "programs"
+# In `Options.models`: each agent that no other entry names.
+EVERY_AGENT = ""
 
 
 def join_address(parent: str, name: str) -> str:
@@ -125,6 +127,8 @@ class Talk(_Record, kw_only=True):
 class Options(_Record, kw_only=True):
     # Replaces every model of the run.
     model: str = ""
+    # A fork's models, by the name of an agent or a team. These win over `model`.
+    models: dict[str, str] = {}
     default_model: str = ""
     # A case of NAME.test.yaml. With one, the run is a rehearsal.
     script: dict[str, Data] | None = None

@@ -1,11 +1,13 @@
 """Which model an agent gets."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from flowdeck.engine.flow.agents import LLM
 from flowdeck.engine.flow.flow import AgentFlow, Include
-from flowdeck.engine.flow.plan import agents_of, walk
-from flowdeck.engine.journal.events import Options, RunCreated
+from flowdeck.engine.flow.focus import outer_names
+from flowdeck.engine.flow.plan import roles_of, walk
+from flowdeck.engine.journal.events import EVERY_AGENT, Options, RunCreated
 from flowdeck.engine.models.endpoints import first_set
 from flowdeck.engine.models.providers import PROVIDERS
 
@@ -28,9 +30,9 @@ def default_model(environment: Mapping[str, str], earlier: RunCreated | None = N
     return f"openai/{PROVIDERS['openai'].default_model}"
 
 
-def choose_llm(options: Options, *nearest_first: LLM | None) -> LLM:
-    """The nearest that names a model, with the settings of any that are nearer still."""
-    settings: dict[str, object] = {}
+def choose_llm(options: Options, names: tuple[str, ...], *nearest_first: LLM | None) -> LLM:
+    """The nearest that names a model, with the settings of any that are nearer still. `names` are the agent's."""
+    settings: dict[str, Any] = {}
     for llm in filter(None, nearest_first):
         settings = {name: getattr(llm, name) for name in llm.model_fields_set if name != "place"} | settings
         settings["model"] = llm.model
@@ -39,7 +41,21 @@ def choose_llm(options: Options, *nearest_first: LLM | None) -> LLM:
     if options.model:
         settings = {name: value for name, value in settings.items() if name not in _OF_ONE_MODEL}
     settings["model"] = options.model or settings.get("model") or options.default_model or _FIRST_DEFAULT
+    forked = next((options.models[name] for name in (*names, EVERY_AGENT) if name in options.models), None)
+    if forked and forked != settings["model"]:
+        settings = _for_any_model(settings) | {"model": forked}
     return LLM.model_validate(settings)
+
+
+def _for_any_model(settings: dict[str, Any]) -> dict[str, Any]:
+    """Keeps what shapes a reply. Any other option may be a header, an address or a credential of the first model."""
+    kept = {name: value for name, value in settings.items() if name not in _NOT_PASSED_ON and name != "vision"}
+    if isinstance(written := settings.get("options"), dict):
+        from flowdeck.engine.models.routes import PROTOCOLS
+
+        known = {name for protocol in PROTOCOLS.values() for name in protocol.SETTINGS}
+        kept["options"] = {name: value for name, value in written.items() if name in known}
+    return kept
 
 
 def with_fallbacks(llm: LLM) -> list[LLM]:
@@ -53,15 +69,21 @@ def with_fallbacks(llm: LLM) -> list[LLM]:
 
 def llms_of(flow: AgentFlow, options: Options) -> Iterator[LLM]:
     """Every model that the flow may call, fallbacks aside."""
+    return (llm for _, llm in named_llms(flow, options))
+
+
+def named_llms(flow: AgentFlow, options: Options) -> Iterator[tuple[tuple[str, ...], LLM]]:
+    """Yields the model of each agent at each of its places, with the names that a fork may call it by."""
     inherited = {id(flow): flow.model}
     for step, owner in walk(flow):
         default = inherited[id(owner)]
         if isinstance(step, Include):
             inherited[id(step.workflow)] = step.workflow.model or default
-        agents = list(agents_of(step))
-        for agent, from_teams in agents:
+        roles = list(roles_of(step))
+        for agent, from_teams, own_names in roles:
             manager = owner.manager_llm if step.kind == "tasks" and agent.id == "manager" else None
             if not agent.acp:
-                yield choose_llm(options, agent.llm, from_teams, manager, default)
-        if agents and owner.process == "hierarchical":
-            yield choose_llm(options, owner.manager_llm, default)
+                names = (*own_names, *outer_names(flow))
+                yield names, choose_llm(options, names, agent.llm, from_teams, manager, default)
+        if roles and owner.process == "hierarchical":
+            yield ("manager",), choose_llm(options, ("manager",), owner.manager_llm, default)

@@ -3,6 +3,7 @@
 import re
 import secrets
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -27,6 +28,7 @@ from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.forks import forked_models, require_agents
 from flowdeck.engine.runner.run_attachments import read_attached
 from flowdeck.engine.runner.run_environment import given_again, ready_to_store
 from flowdeck.engine.store.base import Store
@@ -61,6 +63,8 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     prompt_files = PromptTexts(launch.folder.absolute(), saved=launch.prompts)
     report = check_flow(flow, prompt_files)
     _require_runnable(report, options)
+    if not options.talk:
+        require_agents(flow, options.models)
     given_input, given = _given_values(flow, report, launch, prompt_files)
     run_input, defaults = starting_values(flow, given_input, launch.clock | given)
     values = launch.clock | defaults | given | {"input": run_input}
@@ -107,6 +111,7 @@ def create_rerun(
     from_step: str = "",
     variables: dict[str, Data] | None = None,
     flow: AgentFlow | None = None,
+    models: Mapping[str, str] | None = None,
 ) -> tuple[str, AgentFlow]:
     """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
     store.require_readable(run_id)
@@ -126,11 +131,12 @@ def create_rerun(
         raise UsageError(f"The run had no item or round {item[0]!r}. `flowdeck show {run_id}` lists those that it had.")
     if earlier.options.rerun_from and not from_step:
         from_step = unmet_from(view)
-    options = msgspec.structs.replace(earlier.options, rerun_of=run_id, rerun_from=from_step)
+    chosen, warnings = forked_models(flow, earlier.options, models or {})
+    options = msgspec.structs.replace(earlier.options, rerun_of=run_id, rerun_from=from_step, models=chosen)
     given = earlier.given_variables | (variables or {})
     given_input = given.pop("input", earlier.given_input)
     given_input, given = given_again(earlier, [given_input, given])
-    launch = Launch(given_input, given, options, Path(earlier.folder), earlier.clock)
+    launch = Launch(given_input, given, options, Path(earlier.folder), earlier.clock, warnings=warnings)
     if view.open_pauses:
         launch.warnings.append(
             f"The reviews of the earlier run are still open, and answering one lets that run go on too. "

@@ -30,6 +30,20 @@ def read_pairs(flag: str, written: list[str] | None) -> dict[str, str]:
     return pairs
 
 
+def read_models(written: list[str] | None) -> dict[str, str]:
+    """Reads each `--model MODEL` and `--model AGENT=MODEL`, as `client.runs.rerun` takes them."""
+    from flowdeck.engine.journal.events import EVERY_AGENT
+
+    models: dict[str, str] = {}
+    for word in written or ():
+        name, equals, model = (part.strip() for part in word.rpartition("="))
+        if not model or (equals and not name):
+            raise UsageError(f"--model takes MODEL or AGENT=MODEL, not {word!r}.")
+        if (first := models.setdefault(name or EVERY_AGENT, model)) != model:
+            raise UsageError(f"--model gives {name or 'the run'} both {first} and {model}. Give one.")
+    return models
+
+
 def find_flow(written: str) -> Path:
     """A path, with or without its ending, or the name of a bundled flow."""
     from flowdeck.flows import bundled_flows
@@ -87,4 +101,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON on stdout.")]
 Headless = Annotated[bool, Option("--headless", help="Print plain progress, even on a terminal.")]
 Detach = Annotated[bool, Option("--detach", help="Leave it to a background runner, and print its id.")]
 Variables = Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="Set a variable. May be repeated.")]
+Models = Annotated[
+    list[str] | None,
+    Option("--model", metavar="[AGENT=]MODEL", help="Replace every model, or one agent's or team's. May be repeated."),
+]
 Model = Annotated[str, Option("--model", metavar="MODEL", help="Replace every model of the run.", show_default=False)]

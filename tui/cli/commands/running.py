@@ -13,10 +13,12 @@ from flowdeck.tui.cli.parameters import (
     Headless,
     Json,
     Model,
+    Models,
     RunId,
     Variables,
     find_flow,
     open_client,
+    read_models,
     read_pairs,
 )
 from flowdeck.tui.cli.streams import is_interactive, reserve_stdout, say, write_json
@@ -177,6 +179,7 @@ def rerun(
         str | None, Option("--from", metavar="STEP", help="Run this step and all after it afresh.")
     ] = None,
     variables: Variables = None,
+    models: Models = None,
     as_json: Json = False,
     detach: Detach = False,
     _headless: _AlwaysHeadless = False,
@@ -189,6 +192,7 @@ def rerun(
     Examples:
       flowdeck rerun 7f3a
       flowdeck rerun 7f3a --from draft --var audience=operators
+      flowdeck rerun 7f3a --model writer=ollama/llama3.2
     """
     from flowdeck.tui.cli.headless import enter_folder, execute
 
@@ -197,7 +201,9 @@ def rerun(
         earlier = client.history.find(run)
         enter_folder(client.history.created(earlier))
         given = read_pairs("--var", variables)
-        run_id, flow = client.runs.rerun(earlier, from_step=from_step or "", variables=given)
+        run_id, flow = client.runs.rerun(
+            earlier, from_step=from_step or "", variables=given, models=read_models(models)
+        )
         return execute(client, run_id, flow=flow, as_json=as_json, detach=detach)
 
 
