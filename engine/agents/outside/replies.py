@@ -97,7 +97,7 @@ class Meter:
         return ev.Usage(
             calls=1,
             input_tokens=sum(map(_input_tokens, counts)),
-            output_tokens=sum(count.output_tokens for count in counts),
+            output_tokens=sum(map(_output_tokens, counts)),
             cached_tokens=sum(count.cached_read_tokens or 0 for count in counts),
             uncounted_calls=0 if counts else 1,
             # A total that has gone down was started afresh.
@@ -108,9 +108,18 @@ class Meter:
 
 def _input_tokens(count: schema.Usage) -> int:
     """Agents differ in whether their input includes the cache's part. Their total tells."""
+    if count.input_tokens is None or count.output_tokens is None:
+        return max(count.total_tokens - _output_tokens(count), 0)
     cached = (count.cached_read_tokens or 0) + (count.cached_write_tokens or 0)
     is_apart = count.input_tokens + cached + count.output_tokens <= count.total_tokens
     return count.input_tokens + cached if is_apart else count.input_tokens
+
+
+def _output_tokens(count: schema.Usage) -> int:
+    """Only the total is required of an agent. With neither part, all of it counts as input."""
+    if count.output_tokens is not None:
+        return count.output_tokens
+    return 0 if count.input_tokens is None else max(count.total_tokens - count.input_tokens, 0)
 
 
 def _counted(meta: dict[str, Any] | None) -> schema.Usage | None:
