@@ -13,6 +13,7 @@ from flowdeck.engine.api.history import History
 from flowdeck.engine.api.reviews import Reviews
 from flowdeck.engine.api.runs import Runs
 from flowdeck.engine.api.talk import Talk
+from flowdeck.engine.api.tokens import Tokens
 from flowdeck.engine.store.base import Store, open_store
 
 
@@ -53,6 +54,10 @@ class Client:
     @property
     def history(self) -> History:
         return History(self.store)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.store)
 
     def close(self) -> None:
         self.store.close()

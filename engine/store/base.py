@@ -12,6 +12,7 @@ from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreat
 from flowdeck.engine.journal.summary import decode_summary
 from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in
 from flowdeck.engine.store.packing import Packer
+from flowdeck.engine.store.tokens import TokenTables
 from flowdeck.engine.store.unpacking import Unpacker, UnreadableRunError, Values, run_is_damaged
 
 FORMAT_VERSION = 2
@@ -144,6 +145,10 @@ class Store(ABC):
         for _, data in self._blobs(keys_named_in(digest.encode())):
             return data
         raise StoreError(f"The store does not hold {digest}. It was pruned with its run, or is damaged.")
+
+    @property
+    @abstractmethod
+    def tokens(self) -> TokenTables: ...
 
     @abstractmethod
     def lease(self, run_id: str) -> Lease | None:

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal import events as ev
@@ -12,6 +13,7 @@ from flowdeck.engine.store.postgres_blobs import BLOB_PARAMETERS, blob_arguments
 from flowdeck.engine.store.postgres_connection import LOCK_SPACE, Notifications, Server, Session
 from flowdeck.engine.store.postgres_lease import PostgresLease
 from flowdeck.engine.store.postgres_schema import prepare
+from flowdeck.engine.store.tokens import TokenTables
 
 _PAGE = 5_000
 _EVENTS = "SELECT position, data FROM flowdeck.events WHERE run = %s AND position > %s AND ({}) ORDER BY position"
@@ -53,6 +55,13 @@ class PostgresStore(Store):
         query = """SELECT id, CASE WHEN format > 1 THEN summary END FROM flowdeck.runs
                    WHERE id >= %s AND id < %s ORDER BY number DESC LIMIT %s"""
         return self.session.rows(query, prefix, f"{prefix}~", limit or None)
+
+    @property
+    def tokens(self) -> TokenTables:
+        def execute(query: str, *parameters: object) -> list[Any]:
+            return self.session.rows(query.format(schema="flowdeck.").replace("?", "%s"), *parameters)
+
+        return TokenTables(execute, execute)
 
     def lease(self, run_id: str) -> PostgresLease | None:
         lease = PostgresLease(self.session, self.number(run_id))

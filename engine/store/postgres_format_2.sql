@@ -11,6 +11,10 @@ CREATE TABLE blob_chunks (blob bytea NOT NULL, place integer NOT NULL, chunk byt
 CREATE INDEX blobs_of_chunk ON blob_chunks (chunk);
 CREATE TABLE chunks (digest bytea PRIMARY KEY, data bytea NOT NULL);
 
+-- For `flowdeck serve`. A session holds the digest of the token that started it.
+CREATE TABLE tokens (name text PRIMARY KEY, digest bytea NOT NULL UNIQUE);
+CREATE TABLE sessions (digest bytea PRIMARY KEY, token bytea NOT NULL, expires double precision NOT NULL);
+
 -- Stores the chunks given, and makes the run refer to those of `_blobs` that now exist, which it returns. Null: the
 -- run is gone. Writers share a lock that `delete_run` takes alone, so nothing is freed as it is being referred to.
 -- Rows go in by digest, so two writers cannot deadlock.
@@ -71,7 +75,7 @@ DECLARE
     _grant record;
 BEGIN
     SELECT * INTO _events FROM pg_class WHERE oid = 'events'::regclass;
-    FOREACH _table IN ARRAY ARRAY['run_blobs', 'blob_chunks', 'chunks'] LOOP
+    FOREACH _table IN ARRAY ARRAY['run_blobs', 'blob_chunks', 'chunks', 'tokens', 'sessions'] LOOP
         EXECUTE format('ALTER TABLE %I OWNER TO %s', _table, _events.relowner::regrole);
         FOR _grant IN SELECT * FROM aclexplode(_events.relacl) LOOP
             EXECUTE format('GRANT %s ON %I TO %s', _grant.privilege_type, _table,

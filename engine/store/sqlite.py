@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal import events as ev
@@ -15,6 +16,7 @@ from flowdeck.engine.store.blobs import chunks_of, names_a_blob
 from flowdeck.engine.store.packing import LARGE, Packer
 from flowdeck.engine.store.sqlite_database import Database
 from flowdeck.engine.store.sqlite_schema import prepare
+from flowdeck.engine.store.tokens import TokenTables
 
 _PAGE = 5_000
 # By how many events they insert.
@@ -23,6 +25,7 @@ _INSERTS = {n: "INSERT INTO events (run, data) VALUES " + ", ".join(["(?1, ?)"] 
 _PLAIN = frozenset((ev.NodeStarted, ev.NodeEnded, ev.Noted, ev.EffectStarted, ev.EffectEnded))
 _LAST_POSITION = "(SELECT max(position) FROM events WHERE run = number)"
 _WORTH_RECLAIMING_BYTES = 2**20
+_HANDOVER_SECONDS, _LONGEST_LOOK_SECONDS = 0.05, 10
 
 
 class SqliteStore(Store):
@@ -61,11 +64,24 @@ class SqliteStore(Store):
         query = f"SELECT id, {summary} FROM runs {where} ORDER BY number DESC LIMIT ?2"
         return self._db.rows(query, prefix, limit or -1)
 
+    @property
+    def tokens(self) -> TokenTables:
+        def read(query: str, *parameters: object) -> list[Any]:
+            return self._db.rows(query.format(schema=""), *parameters)
+
+        def write(query: str, *parameters: object) -> list[Any]:
+            # A power cut must not bring a revoked token back.
+            with self._db.transaction(sync=True):
+                return read(query, *parameters)
+
+        return TokenTables(read, write)
+
     def lease(self, run_id: str) -> "_SqliteLease | None":
-        # Waits out the moment that another process's `is_leased` holds the file.
-        give_up = time.monotonic() + 0.05
+        started = time.monotonic()
         while (lock := self._lock(run_id, fcntl.LOCK_EX)) is None:
-            if time.monotonic() > give_up:
+            # Another process's `is_leased` holds the file too, and in a busy one for longer than a moment.
+            waited = time.monotonic() - started
+            if waited > _LONGEST_LOOK_SECONDS or (waited > _HANDOVER_SECONDS and self.is_leased(run_id)):
                 return None
             time.sleep(0.005)
         return _SqliteLease(self, run_id, lock)

@@ -43,6 +43,8 @@ _FORMAT_2 = (
     """CREATE TRIGGER chunk_unused AFTER DELETE ON blob_chunks
        WHEN NOT EXISTS (SELECT 1 FROM blob_chunks WHERE chunk = old.chunk)
        BEGIN DELETE FROM chunks WHERE digest = old.chunk; END""",
+    "CREATE TABLE tokens (name TEXT PRIMARY KEY, digest BLOB NOT NULL UNIQUE) WITHOUT ROWID",
+    "CREATE TABLE sessions (digest BLOB PRIMARY KEY, token BLOB NOT NULL, expires REAL NOT NULL) WITHOUT ROWID",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _RUNS_TO_MIGRATE = "SELECT number, id FROM runs WHERE format = 1"

@@ -5,9 +5,9 @@ import pytest
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.api.runs import Runs
 from flowdeck.engine.base.errors import UsageError
-from flowdeck.tui.dialogs.output_form import fields_of
 from flowdeck.tui.screens.queue.entries import Entry
 from flowdeck.tui.screens.queue.query import filtered
+from flowdeck.tui.shared.output_fields import fields_of
 from tests.support.runs import Story, both_sizes, console, make_app, panel, plan, until
 
 SCHEMA = {"type": "object", "properties": {"team": {"type": "string", "enum": ["billing", "technical"]}}}

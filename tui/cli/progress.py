@@ -6,9 +6,9 @@ from flowdeck.engine.journal.format_1 import count_check_warnings
 from flowdeck.engine.journal.mailbox import OPENING_ID
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
-from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.streams import say
 from flowdeck.tui.shared.kind_labels import kind_label
+from flowdeck.tui.shared.node_wording import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.shared.text import GLYPHS
 
 _DECISIONS = ("condition", "route", "until", "next", "manager", "stop")

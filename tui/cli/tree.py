@@ -13,8 +13,8 @@ from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.standard_error import stderr_of
 from flowdeck.engine.journal.view import RunView
-from flowdeck.tui.cli.labels import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.cli.outcome import headline, next_steps
+from flowdeck.tui.shared.node_wording import LONGEST_REASON, answer_text, facts_of, label_of, own_error
 from flowdeck.tui.shared.text import GLYPHS
 
 _PREVIEW = 100

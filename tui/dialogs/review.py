@@ -19,10 +19,11 @@ from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.tui.dialogs.base import Dialog, KeyButton, Notice
 from flowdeck.tui.dialogs.items import Items
-from flowdeck.tui.dialogs.output_form import OutputForm, has_form
+from flowdeck.tui.dialogs.output_form import OutputForm
 from flowdeck.tui.dialogs.review_change import ChangePage
 from flowdeck.tui.dialogs.review_page import Draft, ReviewPage
 from flowdeck.tui.shared import pause_wording as wording
+from flowdeck.tui.shared.output_fields import has_form
 from flowdeck.tui.shared.rehearsals import NOTE_IGNORED
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.diff import DiffView

@@ -40,6 +40,13 @@ ROWS = {
     "MAX_WATCHED_FILES": "Files of the working folder",
     "MAX_REDIRECTS": "Redirects",
     "MAX_FETCH_SECONDS": "One request of a fetch",
+    "MAX_REQUEST_BYTES": "A request's body",
+    "MAX_REQUEST_SECONDS": "Time for that body",
+    "MAX_PAGE_CHARS": "A review or an output that a page shows",
+    "MAX_PAGE_EDIT_CHARS": "An output that a page can edit",
+    "MAX_WRONG_TOKENS": "Different wrong tokens",
+    "MAX_SESSION_DAYS": "A browser's session",
+    "MAX_NAME_CHARS": "The name of a token's holder",
 }
 
 

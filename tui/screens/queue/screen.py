@@ -14,7 +14,7 @@ from textual.widgets import Input
 from flowdeck.engine.base.data import as_text
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.journal.items import as_columns
-from flowdeck.tui.dialogs.output_form import OutputForm, has_form
+from flowdeck.tui.dialogs.output_form import OutputForm
 from flowdeck.tui.dialogs.review import ReviewDialog
 from flowdeck.tui.screens.queue import keys
 from flowdeck.tui.screens.queue.answering import Answering
@@ -23,6 +23,7 @@ from flowdeck.tui.screens.queue.query import filtered, sort_key, term_for
 from flowdeck.tui.screens.queue.table import QueueTable
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.exact import exact
+from flowdeck.tui.shared.output_fields import has_form
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import Block, Document, heading
 from flowdeck.tui.widgets.key_hints import KeyHints

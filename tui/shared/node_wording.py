@@ -1,4 +1,4 @@
-"""The few words that stand for a node or an answer, in progress lines and in `show` alike."""
+"""The few words that stand for a node or an answer, in progress lines, in `show` and in a browser."""
 
 from msgspec import UNSET
 
