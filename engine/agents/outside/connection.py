@@ -39,6 +39,12 @@ class RefusedError(AgentError):
     """The agent answered a request with an error."""
 
 
+class PromptResponse(schema.PromptResponse):
+    """Agents report a prompt's tokens here, though the library's schema has had no such field since 1.2."""
+
+    usage: Data = None
+
+
 @dataclass
 class PermissionRequest:
     call: schema.ToolCallUpdate
@@ -108,7 +114,7 @@ class AgentConnection:
     async def next_event(self, *, expects_silence: bool = False) -> Event:
         """Gives what happens next in the prompt. `expects_silence`: one of its tools is running."""
         event = await self._next(self._program.max_silence, minds_nonsense=not expects_silence)
-        return event or await self._result("session/prompt", schema.PromptResponse)
+        return event or await self._result("session/prompt", PromptResponse)
 
     async def cancel(self) -> None:
         """Asks the agent to stop. Its last events can still be read."""
@@ -126,7 +132,7 @@ class AgentConnection:
             event = self._events.get_nowait()
             if event is None and self._pending and not self._pending.cancelled() and not self._pending.exception():
                 with suppress(AgentError):
-                    left.append(_read(schema.PromptResponse, self._pending.result(), "its answer"))
+                    left.append(_read(PromptResponse, self._pending.result(), "its answer"))
             elif isinstance(event, BaseModel):
                 left.append(event)
         return left

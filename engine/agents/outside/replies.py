@@ -5,11 +5,11 @@ effect's start is then recorded again. So the transcript keeps its order, and a 
 """
 
 import json
-from typing import Any
 
 from acp import schema
 from msgspec.structs import replace
 
+from flowdeck.engine.agents.outside.connection import PromptResponse
 from flowdeck.engine.agents.outside.program import AgentError
 from flowdeck.engine.base.data import Data, to_data
 from flowdeck.engine.base.limits import MAX_OUTPUT_BYTES
@@ -87,9 +87,12 @@ class Meter:
     def take(self, event: object) -> None:
         if isinstance(event, schema.UsageUpdate) and event.cost and event.cost.currency.upper() == "USD":
             self.cost = event.cost.amount
-        elif isinstance(event, schema.PromptResponse) and event.usage and event.usage.total_tokens:
-            self._counts = [event.usage]
-        elif isinstance(event, schema.AgentMessageChunk) and (counted := _counted(event.field_meta)):
+        elif isinstance(event, PromptResponse) and (counted := _counted(event.usage)):
+            self._counts = [counted]
+        # Qwen Code reports each model call's tokens beside its text.
+        elif isinstance(event, schema.AgentMessageChunk) and (
+            counted := _counted((event.field_meta or {}).get("usage"))
+        ):
             self._counts.append(counted)
 
     def usage(self) -> ev.Usage:
@@ -122,10 +125,9 @@ def _output_tokens(count: schema.Usage) -> int:
     return 0 if count.input_tokens is None else max(count.total_tokens - count.input_tokens, 0)
 
 
-def _counted(meta: dict[str, Any] | None) -> schema.Usage | None:
-    """Qwen Code reports each model call's tokens beside its text."""
-    given: Data = (meta or {}).get("usage")
+def _counted(given: Data) -> schema.Usage | None:
     try:
-        return schema.Usage.model_validate(given) if given else None
+        counted = schema.Usage.model_validate(given)
     except ValueError:
         return None
+    return counted if counted.total_tokens else None

@@ -1,6 +1,6 @@
 import pytest
-from acp import schema
 
+from flowdeck.engine.agents.outside.connection import PromptResponse
 from flowdeck.engine.agents.outside.replies import Meter
 
 
@@ -9,5 +9,5 @@ from flowdeck.engine.agents.outside.replies import Meter
 )
 def test_the_total_makes_up_for_a_count_that_an_agent_leaves_out(parts, expected):
     meter = Meter(0)
-    meter.take(schema.PromptResponse.model_validate({"stopReason": "end_turn", "usage": {"totalTokens": 120, **parts}}))
+    meter.take(PromptResponse.model_validate({"stopReason": "end_turn", "usage": {"totalTokens": 120, **parts}}))
     assert (meter.usage().input_tokens, meter.usage().output_tokens) == expected
