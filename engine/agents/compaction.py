@@ -106,7 +106,11 @@ class Compactor:
         """A refusal may have shown that the window is smaller than it is said to be."""
         has_past = any(message.role == "assistant" for message in self._conversation.messages)
         ask_server = self._enabled and has_past and tokens > _WORTH_ASKING_TOKENS
-        said = await self._frame.run.windows.size_for(self._llm, ask_server=ask_server)
+        run = self._frame.run
+        said = await run.windows.size_for(self._llm, ask_server=ask_server and not run.planner)
+        if ask_server and run.planner and run.earlier and not self._llm.context_window:
+            # A plan asks no server, and goes by what it told the earlier run.
+            said = run.earlier.window_at(self._frame.address) or said
         compacted = self._conversation.compacted
         return min(said or compacted.window, compacted.window) if compacted else said
 

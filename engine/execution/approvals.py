@@ -12,7 +12,7 @@ from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
-from flowdeck.engine.execution.scope import Guard, Scope
+from flowdeck.engine.execution.scope import PREVIOUS, Guard, Scope
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered
@@ -90,7 +90,7 @@ async def review(
     wanted = gate.on_reject or ("retry" if by_model else "cancel")
     feedback, earlier = frame.feedback, None
     for number in range(1, gate.max_retries + 2):
-        shown = frame.scope.previous if result.output is UNSET else result.output
+        shown = frame.scope[PREVIOUS] if result.output is UNSET else result.output
         seeing = replace(frame, scope=Scope(frame.scope, dict.fromkeys(names, shown) | result.variables))
         seeing.scope.previous = shown
         if not await applies(seeing, gate, f"review-{number}"):

@@ -20,6 +20,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.hidden_keys import hide_in_result, masked_request, warn_if_masked
 from flowdeck.engine.execution.processes import end_orphan, end_programs_of
 from flowdeck.engine.execution.reuse_decision import changed_variable, decide_reuse, dotenv_digest
+from flowdeck.engine.execution.scope import Guard
 from flowdeck.engine.execution.scripted import Script, ScriptedError, read_result
 from flowdeck.engine.execution.strands import clocks_stopped
 from flowdeck.engine.execution.unrecorded import with_dependencies
@@ -27,6 +28,7 @@ from flowdeck.engine.journal import events as ev
 from flowdeck.engine.journal.failures import CODE_OF_EFFECT
 from flowdeck.engine.journal.messages import Attachment
 from flowdeck.engine.journal.nodes import Attempt
+from flowdeck.engine.models.base import ModelRequest
 
 
 @dataclass(slots=True)
@@ -51,6 +53,8 @@ class Effect:
     # Digests of what else only a rerun compares. `EffectEnded.depends` lists the keys.
     depends: Mapping[str, str] = field(default_factory=dict)
     files: FileUse | None = None
+    # For a model call: all that it asks, by which a plan prices it and says what has changed.
+    call: ModelRequest | None = None
 
 
 @dataclass(slots=True)
@@ -96,6 +100,8 @@ async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after
         return last.ended
     if effect.kind == "model" and (reply := _reworded_reply(frame, effect)):
         return reply
+    if frame.run.planner:
+        return await _foresee(frame, effect, action)
     if frame.node.process:
         with clocks_stopped(frame.strand):
             await end_orphan(frame.node.process)
@@ -107,7 +113,7 @@ async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after
         await repeating.ask_before_repeating(frame, effect, len(frame.node.attempts), cut_off=not before.ended)
     elif frame.run.earlier and (reused := await _from_earlier_run(frame, effect, is_first_try=not last)):
         return reused
-    for guard in frame.guards + (frame.scope.guards if _acts_on_the_world(effect) else ()):
+    for guard in guards_of(frame, effect):
         await guard(frame)
     if effect.admission is None:
         cut_off = await overrunning.earlier_try(frame, effect.fingerprint, wait=True) if overrunning.TRIES else None
@@ -129,6 +135,25 @@ async def _from_earlier_run(frame: Frame, effect: Effect, *, is_first_try: bool)
     if message and not await repeating.keeps_earlier_result(frame, effect, message):
         return None
     return _reuse(frame, effect, decision.earlier, origin)
+
+
+async def _foresee(frame: Frame, effect: Effect, action: Action) -> ev.EffectEnded:
+    """Comes to a rerun's decision, and has the planner stand in for whatever would run."""
+    run = frame.run
+    assert run.planner and run.earlier
+    run.fail_if_strict()
+    decision = decide_reuse(frame, effect)
+    if outcome := await run.planner.effect(frame, effect, decision, action):
+        if effect.request is not None:
+            _record_start(frame, effect)
+        return _record_end(frame, effect, outcome)
+    assert decision.earlier
+    return _reuse(frame, effect, decision.earlier, run.earlier.use(decision.earlier))
+
+
+def guards_of(frame: Frame, effect: Effect) -> tuple[Guard, ...]:
+    """Lists the confirmations that a rerun carried over, and asks again if this effect is not reused."""
+    return frame.guards + (frame.scope.guards if _acts_on_the_world(effect) else ())
 
 
 def from_script(script_keys: tuple[str, ...], default: Data, *, as_function: bool = False) -> Stub:
@@ -223,6 +248,16 @@ async def _execute(
         outcome = await (effect.stub(run.script) if run.script else _act(frame, effect, action, cut_off))
     finally:
         run.journal.end_stream(frame.address)
+    ended = _record_end(frame, effect, outcome)
+    if frame.strand.parent:
+        await run.journal.commit_together()
+    else:
+        run.journal.commit()
+    return ended
+
+
+def _record_end(frame: Frame, effect: Effect, outcome: Outcome) -> ev.EffectEnded:
+    run = frame.run
     result, error = storable(outcome, effect.most_bytes)
     ended = ev.EffectEnded(
         address=frame.address,
@@ -244,10 +279,6 @@ async def _execute(
     run.emit(ended)
     if ended.changes:
         run.files.add(ended)
-    if frame.strand.parent:
-        await run.journal.commit_together()
-    else:
-        run.journal.commit()
     return ended
 
 

@@ -137,6 +137,9 @@ def _put_back(frame: Frame, names: set[str]) -> list[str]:
             )
             continue
         done.append(name)
+        if frame.run.planner:
+            frame.run.planner.put_back(frame, name)
+            continue
         known = frame.node.note(notes.PUT_BACK)
         frame.record(notes.PUT_BACK, notes.PutBack(files=sorted({name, *(known.values["files"] if known else ())})))
         frame.run.journal.commit()

@@ -16,6 +16,7 @@ from flowdeck.engine.base.user_functions import Function
 from flowdeck.engine.execution.effects import Effect, Outcome, also_in_rehearsal, from_script, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.reuse_decision import variable_digest
+from flowdeck.engine.execution.scope import PREVIOUS
 from flowdeck.engine.flow.base import code_name
 from flowdeck.engine.journal.payloads import FunctionResult
 
@@ -63,7 +64,7 @@ async def call_function(
         outcome.reads = {name: variable_digest(frame, name) for name in sorted(read)}
         return outcome
 
-    fingerprint = digest([label, run.digest_of(scope.input), run.digest_of(scope.previous), notes])
+    fingerprint = digest([label, run.digest_of(scope["input"]), run.digest_of(scope[PREVIOUS]), notes])
     rehearse = also_in_rehearsal(action) if function else from_script(script_keys, stub, as_function=True)
     source, depends = (function.source, function.depends) if function else ("", {})
     effect = Effect(name, "function", fingerprint, rehearse, repeatable=repeatable, source=source, depends=depends)

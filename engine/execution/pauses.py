@@ -49,6 +49,9 @@ class Question:
 async def ask(frame: Frame, question: Question, carries: Callable[[ev.Answered], bool] | None = None) -> ev.Answered:
     """In a rerun, `carries` says whether the earlier run's answer to this same question still counts."""
     run = frame.run
+    if run.planner:
+        earlier = earlier_answer(frame, question) if carries else None
+        return run.planner.answer(frame, question, earlier if earlier and carries and carries(earlier) else None)
     pause = recorded_pause(frame, question)
     if pause is None or (pause.withdrawn and pause.answer is None):
         pause = _open(frame, question)

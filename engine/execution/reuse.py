@@ -9,7 +9,7 @@ from flowdeck.engine.execution.earlier_answers import EarlierAnswers
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import PROGRAMS, TIMED_OUT, EffectEnded, Plan, join_address
 from flowdeck.engine.journal.messages import Message
-from flowdeck.engine.journal.nodes import Node
+from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.language import prompts
 from flowdeck.engine.store.writer import Journal
@@ -57,8 +57,17 @@ class EarlierRuns:
 
     def last_at(self, address: str, name: str) -> EffectEnded | None:
         """Gives how this effect last ended here, whatever its request was."""
-        tries = (node.latest_attempt(name) for node in self._at(address))
-        return next((tried.ended for tried in tries if tried), None)
+        found = self.attempt_at(address, name)
+        return found[1].ended if found else None
+
+    def attempt_at(self, address: str, name: str) -> tuple[Node, Attempt] | None:
+        """Finds the last try at this effect here, in the nearest run that has one."""
+        return next(((node, tried) for node in self._at(address) if (tried := node.latest_attempt(name))), None)
+
+    def window_at(self, address: str) -> int | None:
+        """Gives the context window for which this conversation was compacted, unless a refusal had shown it."""
+        events = (event for view in self.views for event in view.compactions.get(address, ()))
+        return next((event.window for event in events if not event.refused), None)
 
     def run_of(self, ended: EffectEnded) -> RunView:
         return self._run_of[id(ended)]

@@ -12,6 +12,7 @@ from flowdeck.engine.base.environment import Environment
 from flowdeck.engine.execution.budget import Ledger
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.permissions import covered_answers
+from flowdeck.engine.execution.planner import Planner
 from flowdeck.engine.execution.reuse import EarlierRuns
 from flowdeck.engine.execution.run_files import RunFiles
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
@@ -55,6 +56,8 @@ class Run:
         self.ledger = Ledger(self.view)
         self.earlier = EarlierRuns(journal) if self.options.rerun_of else None
         self.files = RunFiles(self.view, self.earlier.views if self.earlier else ())
+        # Set for `rerun --plan`.
+        self.planner: Planner | None = None
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.
         self.waiting: dict[str, list[Wakeup]] = {}
         self.held: dict[str, Wakeup] = {}
@@ -72,7 +75,7 @@ class Run:
     def warn(self, text: str, address: str = "", topic: str = "") -> None:
         """Records a warning, unless this is its replay. The text says what to write instead."""
         text = self.hide(text)
-        if not self.view.warnings.has(address, text):
+        if not self.view.warnings.has(address, text) and not (self.planner and self.planner.is_guessing):
             self.emit(Warned(address=address, text=text, topic=topic))
 
     def strict_ending(self) -> RunEnded | None:
@@ -153,7 +156,8 @@ class Run:
         if self.script is None:
             return self.folder
         folder = rehearsal_folder(self.view.id)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        if not self.planner:
+            folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
     async def aclose(self) -> None:

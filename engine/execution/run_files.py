@@ -110,7 +110,7 @@ class RunFiles:
         own = set(node.lineage())
         for address, name in self._news.items():
             shared = next(above for above in self._view.nodes[address].lineage() if above in own)
-            if not _runs_children_together(shared):
+            if not runs_children_together(shared):
                 return name
         return ""
 
@@ -144,6 +144,6 @@ def _time_of(record: FileChange | EffectEnded) -> float:
     return record.at
 
 
-def _runs_children_together(node: Node) -> bool:
+def runs_children_together(node: Node) -> bool:
     size = node.note(notes.SIZE)
     return node.kind == "parallel" or bool(size and size.values.get("width", 1) > 1)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.execution.planner import Unknown, on_unknown_read
 from flowdeck.engine.journal.messages import History
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 # Asks a confirmation that a rerun carried over, now that something new is about to happen under it.
 Guard = Callable[["Frame"], Awaitable[None]]
+PREVIOUS = "previous_output"
 _NONE: dict[str, Data] = {}
 _NO_NAMES: frozenset[str] = frozenset()
 
@@ -18,7 +20,8 @@ _NO_NAMES: frozenset[str] = frozenset()
 class Scope(Mapping[str, Data]):
     """A layer over its parent. A branch writes to its own layer, which is merged only if the branch succeeds.
 
-    As a mapping it is what placeholders see: the variables, `input`, `previous_output` and the clock.
+    As a mapping it is what placeholders see: the variables, `input`, `previous_output` and the clock. Work that
+    depends on the input or the previous output reads it that way too, so that a plan learns of it.
     """
 
     __slots__ = (
@@ -36,6 +39,7 @@ class Scope(Mapping[str, Data]):
         "parent",
         "previous",
         "previous_names",
+        "unknowns",
         "written",
     )
 
@@ -65,6 +69,8 @@ class Scope(Mapping[str, Data]):
         self.fresh: bool = parent.fresh if parent is not None else False
         # In a rerun: the `approve` steps before this point that were carried over.
         self.guards: tuple[Guard, ...] = parent.guards if parent is not None else ()
+        # In a plan: the variables that hold a stand-in. Replaced, never changed.
+        self.unknowns: Mapping[str, Unknown] = parent.unknowns if parent is not None else _NONE
 
     def write(self, values: Mapping[str, Data], defaults: frozenset[str] = _NO_NAMES) -> None:
         self.written.update(values)
@@ -82,6 +88,10 @@ class Scope(Mapping[str, Data]):
             self.histories = {**self.histories, **branch.histories}
         if branch.guards is not self.guards:
             self.guards = tuple(dict.fromkeys(self.guards + branch.guards))
+        if branch.unknowns is not self.unknowns:
+            replaced = {*branch.written, PREVIOUS} if branch.has_output else branch.written
+            kept = {name: unknown for name, unknown in self.unknowns.items() if name not in replaced}
+            self.unknowns = {**kept, **branch.unknowns}
         self.edits_seen = max(self.edits_seen, branch.edits_seen)
         self.fresh |= branch.fresh
         self.depend_on(branch.changed_at)
@@ -90,8 +100,14 @@ class Scope(Mapping[str, Data]):
         if recorded_at > self.changed_at:
             self.changed_at = recorded_at
 
+    def note_read(self, name: str) -> None:
+        if name in self.unknowns:
+            on_unknown_read.get()(self.unknowns[name])
+
     def __getitem__(self, name: str) -> Data:
-        if name == "previous_output":
+        if self.unknowns:
+            self.note_read(name)
+        if name == PREVIOUS:
             return self.previous
         if name == "input":
             return self.input
@@ -105,7 +121,7 @@ class Scope(Mapping[str, Data]):
         return self.left_over[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys(("input", "previous_output", *self._names(), *self.left_over)))
+        return iter(dict.fromkeys(("input", PREVIOUS, *self._names(), *self.left_over)))
 
     def _names(self) -> tuple[str, ...]:
         return (*(self.parent._names() if self.parent is not None else ()), *self.local, *self.written)

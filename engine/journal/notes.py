@@ -157,6 +157,13 @@ class Wait(TypedDict):
     reason: NotRequired[str]
 
 
+class ListedTool(TypedDict):
+    name: str
+    description: str
+    parameters: dict[str, Data]
+    read_only: bool
+
+
 CONDITION = Topic[Decision]("condition")
 ROUTE = Topic[Decision]("route")
 # A task's edge.
@@ -184,9 +191,11 @@ CUT_OFF = Topic[CutOff]("cut_off")
 PUT_BACK = Topic[PutBack]("put_back")
 # On the run itself: its `Pins`, as plain data, once they have changed.
 PINS = Topic[dict[str, Data]]("environment")
+# On the run itself: what each MCP server offered, by a digest of its name and command.
+SERVERS = Topic[dict[str, list[ListedTool]]]("servers")
 
 # These hold a node's state. Every other topic says why something was decided.
-NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, SESSION, REQUESTED, SEEN, CUT_OFF, PUT_BACK, PINS))
+NOT_REASONS = frozenset((SIZE, LIST, BOARD, WAIT, SESSION, REQUESTED, SEEN, CUT_OFF, PUT_BACK, PINS, SERVERS))
 
 
 def gate_topic(pause_name: str) -> Topic[Decision]:

@@ -12,22 +12,20 @@ from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.base.user_code import describe_error
 from flowdeck.engine.execution.carried_messages import warn_of_messages_left_out
 from flowdeck.engine.execution.exceptions import SELF_CANCELLED, RunEnded, StepFailed
-from flowdeck.engine.execution.file_watch import settle_files
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.processes import end_leftovers
 from flowdeck.engine.execution.run import Run
-from flowdeck.engine.execution.scope import Scope
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
-from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.background import require_environment
 from flowdeck.engine.runner.definitions import changed_files
 from flowdeck.engine.runner.readiness import require_tools
 from flowdeck.engine.runner.run_environment import hide_in_plan, take_up
-from flowdeck.engine.steps.interpreter import run_steps
+from flowdeck.engine.steps.interpreter import run_flow, top_frame
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.reading import Listener
 from flowdeck.engine.store.writer import Journal
@@ -117,10 +115,9 @@ class _Supervisor:
         self._run, self._journal, self._view, self._stay = run, run.journal, run.view, stay
         self._nudge = asyncio.Event()
         self._strand = Strand(on_change=lambda _: self._nudge.set())
-        self._scope = Scope(Scope(None, dict(self._view.created.clock)))
-        self._scope.input = self._view.created.input
-        self._scope.written.update(self._view.created.variables)
-        self._work = asyncio.create_task(self._interpret(Frame(run, run.flow, self._scope, self._strand, "", plan)))
+        frame = top_frame(run, plan, self._strand)
+        self._scope = frame.scope
+        self._work = asyncio.create_task(self._interpret(frame))
         self._work.add_done_callback(lambda _: self._nudge.set())
 
     async def supervise(self) -> None:
@@ -141,12 +138,9 @@ class _Supervisor:
     async def _interpret(self, frame: Frame) -> None:
         if not self._run.script:
             await require_tools(self._run, frame.flow)
-        try:
-            await run_steps(frame.flow.steps, frame)
-        except RunEnded as ending:
-            if ending.status != "completed":
-                raise
-        settle_files(frame)
+            if lists := self._run.toolbox.server_lists:
+                frame.record(notes.SERVERS, self._run.hide(lists))
+        await run_flow(frame)
 
     async def _tick(self) -> bool:
         """False once this runner's part is over."""

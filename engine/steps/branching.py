@@ -13,6 +13,7 @@ from flowdeck.engine.execution.decisions import decide, method_of
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
 from flowdeck.engine.execution.pauses import Question, ask
+from flowdeck.engine.execution.scope import PREVIOUS
 from flowdeck.engine.flow.base import code_name, is_code
 from flowdeck.engine.flow.gates import Choose
 from flowdeck.engine.flow.steps import If, Route
@@ -70,11 +71,11 @@ async def _select(step: Route, frame: Frame) -> tuple[list[str], str]:
         if unknown := [name for name in picked if name not in step.routes]:
             raise frame.fail(f"the selector picked {unknown[0]!r}; the routes are {', '.join(step.routes)}")
         return picked, f"{code_name(step.by)}() picked {', '.join(picked) or 'nothing'}"
-    text = as_text(frame.scope.previous) if step.by is None else frame.fill(step.by)
+    text = as_text(frame.scope[PREVIOUS]) if step.by is None else frame.fill(step.by)
     if step.choose and await approvals.applies(frame, step.choose, "choose"):
         return await _ask_person(step, step.choose, frame, text)
     if step.decide:
-        request = prompts.PICK_ROUTE.format(text=text or as_text(frame.scope.input))
+        request = prompts.PICK_ROUTE.format(text=text or as_text(frame.scope["input"]))
         key = await ask_for(frame, step.decide.id or "decide", step.decide, request, Labels(list(step.routes)))
         return [key], f"{step.decide.name or 'the model'} decided on {key!r}"
     subject = "the previous output" if step.by is None else f"{step.by} ({shorten(text, 40)!r})"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.scope import PREVIOUS
 from flowdeck.engine.flow.steps import BaseStep, Shell, Step
 from flowdeck.engine.steps.prompts import build_prompt
 from flowdeck.engine.steps.shell import command_of
@@ -23,7 +24,7 @@ def preview(step: BaseStep, frame: Frame) -> Data:
     if isinstance(step, Shell):
         shown = command_of(step, frame).shown
         return shown if step.stdin is None else f"{shown}\n\nWith this on standard input:\n{frame.fill(step.stdin)}"
-    return build_prompt(step, frame) if isinstance(step, Step) and calls_a_model(step) else frame.scope.previous
+    return build_prompt(step, frame) if isinstance(step, Step) and calls_a_model(step) else frame.scope[PREVIOUS]
 
 
 def steps_in(step: BaseStep) -> Iterator[BaseStep]:

@@ -34,6 +34,8 @@ async def run_include(step: Include, frame: Frame) -> StepResult:
     except UsageError as error:
         raise frame.fail(str(error)) from error
     scope.written.update(defaults)
+    if frame.run.planner:
+        frame.run.planner.hand_down(frame, ["input", *defaults])
     before = scope.previous, scope.previous_names
     scope.previous, scope.previous_names = None, ()
     try:

@@ -1,6 +1,7 @@
 """The one interpreter. It carries out the keys that all steps share, and leaves the rest to each kind's handler."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -12,13 +13,15 @@ from flowdeck.engine.execution.debugger import pass_debugger
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending, replay_failure
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
+from flowdeck.engine.execution.file_watch import settle_files
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
 from flowdeck.engine.execution.reuse import has_step
-from flowdeck.engine.execution.scope import Scope
-from flowdeck.engine.execution.strands import time_limit
+from flowdeck.engine.execution.run import Run
+from flowdeck.engine.execution.scope import PREVIOUS, Scope
+from flowdeck.engine.execution.strands import Strand, time_limit
 from flowdeck.engine.flow.steps import BaseStep
-from flowdeck.engine.journal.events import AttemptFailed, Retried
+from flowdeck.engine.journal.events import AttemptFailed, Plan, Retried
 from flowdeck.engine.steps.common_keys import calls_a_model, preview, schema_of, steps_in
 from flowdeck.engine.steps.handlers import handlers
 from flowdeck.engine.steps.output_file import write_output
@@ -32,6 +35,24 @@ class StepEnd(Enum):
     SKIPPED = auto()
     # A person said no.
     REJECTED = auto()
+
+
+def top_frame(run: Run, plan: Plan, strand: Strand) -> Frame:
+    """Makes the frame that a flow starts in, with the run's clock, input and variables."""
+    created = run.view.created
+    scope = Scope(Scope(None, dict(created.clock)))
+    scope.input = created.input
+    scope.written.update(created.variables)
+    return Frame(run, run.flow, scope, strand, "", plan)
+
+
+async def run_flow(frame: Frame) -> None:
+    try:
+        await run_steps(frame.flow.steps, frame)
+    except RunEnded as ending:
+        if ending.status != "completed":
+            raise
+    settle_files(frame)
 
 
 async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
@@ -53,8 +74,13 @@ async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
             preceding = None
 
 
-async def run_step(step: BaseStep, frame: Frame) -> StepEnd:
+def run_step(step: BaseStep, frame: Frame) -> Awaitable[StepEnd]:
     """Runs one step with all its common keys. Only a step that ran changes the scope."""
+    planner = frame.run.planner
+    return planner.step(step, frame, _run_step) if planner else _run_step(step, frame)
+
+
+async def _run_step(step: BaseStep, frame: Frame) -> StepEnd:
     run, outer = frame.run, frame.scope
     run.fail_if_strict()
     if run.should_yield:
@@ -80,6 +106,8 @@ async def run_step(step: BaseStep, frame: Frame) -> StepEnd:
         if outer.left_over:
             spent = {inner.output_variable for inner in steps_in(step)}
             outer.left_over = {name: value for name, value in outer.left_over.items() if name not in spent}
+    if run.planner:
+        run.planner.step_gave(result)
     _store(step, frame, outer, result)
     if result.stop:
         raise RunEnded("completed")
@@ -88,6 +116,11 @@ async def run_step(step: BaseStep, frame: Frame) -> StepEnd:
 
 async def run_attempts(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
     """Tries the step within its retries. Each try replays what has finished, and so goes on from the failure."""
+    if frame.run.planner:
+        # Nothing acts in a plan, so nothing can time out, or go better on another try.
+        frame.run.planner.step_begins_work()
+        frame.scope = Scope(outer)
+        return await handlers()[step.kind](step, frame)
     node = frame.node
     while True:
         frame.scope = Scope(outer)
@@ -144,7 +177,7 @@ async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
             by_model=calls_a_model(step),
         )
     if step.output_file:
-        output = frame.scope.previous if result.output is UNSET else result.output
+        output = frame.scope[PREVIOUS] if result.output is UNSET else result.output
         await write_output(frame, step, frame.node, output, result.variables)
     return result
 

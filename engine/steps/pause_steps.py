@@ -7,6 +7,7 @@ from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
+from flowdeck.engine.execution.scope import PREVIOUS
 from flowdeck.engine.flow.steps import Approve, Ask, Review
 from flowdeck.engine.steps.common_keys import calls_a_model, schema_of
 from flowdeck.engine.steps.handlers import handles
@@ -94,7 +95,7 @@ def _question(step: Approve | Ask, frame: Frame) -> Question:
         name=step.kind,
         kind="confirm",
         message=frame.fill(step.gate.message),
-        content=frame.scope.previous,
+        content=frame.scope[PREVIOUS],
         on_reject="skip_rest" if step.gate.on_reject == "skip" else "cancel",
         gate=step.gate,
     )

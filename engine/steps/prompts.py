@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from flowdeck.engine.agents.conversation import call_name
 from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.scope import Scope
+from flowdeck.engine.execution.scope import PREVIOUS, Scope
 from flowdeck.engine.flow.steps import Step
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.placeholders import parse_template
@@ -40,7 +40,7 @@ def _compose(step: Step, frame: Frame, item_lists: Sequence[Data]) -> str:
     """`item_lists` are the values that are sent only where the step asks for them."""
     scope = frame.scope
     is_item_list = scope.previous in item_lists
-    previous = "" if is_item_list else as_text(scope.previous)
+    previous = "" if is_item_list or step.context is not None else as_text(scope[PREVIOUS])
     if step.action:
         parts = [frame.fill(step.action)]
         used = parse_template(step.action).names(scope)
@@ -48,9 +48,8 @@ def _compose(step: Step, frame: Frame, item_lists: Sequence[Data]) -> str:
         # The item takes the place of the list, for an action that speaks of neither.
         needs_item = frame.first and bool(item_lists) and not quoted and not _reads_the_item(used, scope)
     else:
-        quoted = bool(previous) and not frame.first and step.context is None
-        task = "" if scope.input in item_lists else as_text(scope.input)
-        parts = [previous if quoted else task]
+        quoted = bool(previous) and not frame.first
+        parts = [previous if quoted else "" if scope.input in item_lists else as_text(scope["input"])]
         needs_item = frame.first or is_item_list
     if needs_item and CURRENT_ITEM in scope:
         parts.append(prompts.ITEM.format(item=as_text(scope[CURRENT_ITEM])))

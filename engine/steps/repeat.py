@@ -10,6 +10,7 @@ from flowdeck.engine.execution import approvals
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
+from flowdeck.engine.execution.scope import PREVIOUS
 from flowdeck.engine.flow.base import is_code
 from flowdeck.engine.flow.steps import Repeat
 from flowdeck.engine.journal import notes
@@ -57,7 +58,7 @@ async def _reason_to_end(step: Repeat, frame: Frame) -> str | None:
         return (note.text if (note := frame.node.note(notes.UNTIL)) else "") if holds else None
     if recorded := frame.recorded(notes.UNTIL):
         return recorded.text if recorded.values["holds"] else None
-    reading = find_keyword(as_text(frame.scope.previous), until)
+    reading = find_keyword(as_text(frame.scope[PREVIOUS]), until)
     if reading.doubt:
         frame.warn(f"the output is unclear to `until`: {reading.doubt}. {near_misses.ADVICE}")
     holds = reading.key is not None
@@ -77,7 +78,7 @@ async def _review_round(step: Repeat, frame: Frame, earlier: object, *, is_last:
         name="review",
         kind="review",
         message=frame.fill(gate.message),
-        content=frame.scope.previous,
+        content=frame.scope[PREVIOUS],
         earlier_content=earlier,
         editable=True,
         on_reject="again" if wants_more and not is_last else approvals.refusal_of(gate),

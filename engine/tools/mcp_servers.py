@@ -5,7 +5,6 @@ import logging
 import os
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import mcp
@@ -15,10 +14,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.limits import MAX_PROGRESS_SECONDS
 from flowdeck.engine.flow.agents import McpServer
-from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
-from flowdeck.engine.tools.mcp_dependencies import files_in_arguments, server_dependencies
+from flowdeck.engine.journal.notes import ListedTool
+from flowdeck.engine.tools.base import Tool, ToolContext, ToolError
 from flowdeck.engine.tools.mcp_results import content_of, with_images
 from flowdeck.engine.tools.mcp_transports import transport
+from flowdeck.engine.tools.server_lists import list_key, served_tools
 
 _LOG_TAIL_BYTES = 600
 _OLD_TRANSPORT = (
@@ -100,30 +100,20 @@ class Server:
         self._connection: _Connection | None = None
         self._tools: dict[str, Tool] | None = None
         self._starting = asyncio.Lock()
+        # What it offers, under its `list_key`, once it has said.
+        self.listed: dict[str, list[ListedTool]] = {}
 
     async def tools(self) -> dict[str, Tool]:
         """By the server's own names. Listed once, so that the requests of one run stay alike."""
         if self._tools is None:
-            self._tools = {tool.name: self._as_tool(tool) for tool in (await self._connect()).tools}
+            listed = [_as_listed(tool) for tool in (await self._connect()).tools]
+            self.listed = {list_key(self._name, self._settings, self._folder): listed}
+            self._tools = served_tools(listed, self._name, self._settings, self._folder, self._call)
         return self._tools
 
     async def aclose(self) -> None:
         if self._connection:
             await self._connection.close()
-
-    def _as_tool(self, tool: types.Tool) -> Tool:
-        schema = {"type": "object", "properties": {}} | tool.input_schema
-        return Tool(
-            offered_name(tool.name),
-            tool.description or "",
-            schema,
-            partial(self._call, tool.name),
-            server=self._name,
-            own_name=tool.name,
-            depends=server_dependencies(self._settings, self._folder),
-            files=partial(files_in_arguments, self._folder),
-            concurrent=bool(tool.annotations and tool.annotations.read_only_hint),
-        )
 
     async def _connect(self) -> _Connection:
         """One that has died is started again."""
@@ -165,6 +155,15 @@ class Server:
 
     def _error(self, what: str, why: str) -> ToolError:
         return ToolError(f"the MCP server {self._name!r} {what}" + (f": {why}" if why else ""))
+
+
+def _as_listed(tool: types.Tool) -> ListedTool:
+    return ListedTool(
+        name=tool.name,
+        description=tool.description or "",
+        parameters={"type": "object", "properties": {}} | tool.input_schema,
+        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
+    )
 
 
 async def _all_tools(client: mcp.Client) -> list[types.Tool]:

@@ -17,10 +17,12 @@ from flowdeck.engine.base.user_code import describe_error, import_file
 from flowdeck.engine.flow.agents import ToolUse
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES, TOOLS_FILE, definitions_in, file_and_name, not_found
+from flowdeck.engine.journal.notes import ListedTool
 from flowdeck.engine.tools.base import Tool, ToolContext, ToolError, offered_name
 from flowdeck.engine.tools.built_ins import built_in
 from flowdeck.engine.tools.function_tools import function_tool
 from flowdeck.engine.tools.naming import named_apart, qualified_name
+from flowdeck.engine.tools.server_lists import FindList, UnstartedServer
 
 if TYPE_CHECKING:
     from flowdeck.engine.tools.mcp_servers import Server
@@ -33,6 +35,13 @@ class Toolbox:
         self._folder = folder
         self._found: dict[tuple[int, str, int, bool], list[Tool]] = {}
         self._servers: dict[tuple[Path, str, str], Server] = {}
+        # With this, no server is started.
+        self.find_list: FindList | None = None
+
+    @property
+    def server_lists(self) -> dict[str, list[ListedTool]]:
+        """What the servers that were started offer, each under its `list_key`."""
+        return {key: tools for server in self._servers.values() for key, tools in server.listed.items()}
 
     async def find(self, use: ToolUse, flow: AgentFlow, *, rehearsal: bool = False) -> list[Tool]:
         """What the entry may stand for: one tool, all of a server's, that of each server with the name, or none.
@@ -116,10 +125,12 @@ class Toolbox:
         servers = [await self._server(flow, name) for name in names]
         return await asyncio.gather(*(server.tools() for server in servers))
 
-    async def _server(self, flow: AgentFlow, name: str) -> "Server":
+    async def _server(self, flow: AgentFlow, name: str) -> "Server | UnstartedServer":
+        folder, settings = flow.folder or self._folder, flow.mcp_servers[name]
+        if self.find_list:
+            return UnstartedServer(name, settings, folder, self.find_list)
         # The SDK takes most of a second to import.
         module = await in_thread(partial(import_module, "flowdeck.engine.tools.mcp_servers"))
-        folder, settings = flow.folder or self._folder, flow.mcp_servers[name]
         return self._servers.setdefault(
             (folder, name, settings.model_dump_json()), module.Server(name, settings, folder)
         )

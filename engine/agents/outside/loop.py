@@ -1,6 +1,7 @@
 """The conversation of an `acp` agent: the agent loop, with the agent's own program taking each turn."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -8,6 +9,7 @@ from flowdeck.engine.agents.agent_loop import AgentLoop, Assignment
 from flowdeck.engine.agents.conversation import call_name
 from flowdeck.engine.agents.outside.program import AgentError, failure_text, find_program, short_name
 from flowdeck.engine.agents.strategy import Strategy
+from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.threads import in_thread
@@ -82,8 +84,12 @@ class OutsideLoop(AgentLoop):
     def _effect(self) -> Effect:
         agent, messages = self._agent, self._conversation.messages
         fingerprint = digest([agent.acp, [message.as_chat() for message in messages]])
-        request = self._conversation.describe(ModelRequest(LLM(model=self._model), messages, []))
-        effect = Effect(call_name(self._turn), "model", fingerprint, from_script((), None), request)
+        output_type = self._assignment.output_type
+        call = ModelRequest(LLM(model=self._model), messages, [])
+        effect = Effect(
+            call_name(self._turn), "model", fingerprint, from_script((), None), self._conversation.describe(call)
+        )
+        effect.call = replace(call, schema=json_schema(output_type)) if output_type else call
         # With `files`, a rerun treats it as something that may read or change any file.
         effect.files, effect.source = FileUse(), digest([agent.env, [use.name for use in agent.tools]])
         return effect
