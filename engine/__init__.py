@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
     "api.async_functions": "aapprove acancel achanges aevents aget_run alist_reviews alist_runs "
-    "areject arerun aresume aundo asay",
+    "aplan_rerun areject arerun aresume aundo asay",
     "api.event_types": (
         "DelegationEndedEvent DelegationEvent ReviewAnsweredEvent ReviewOpenedEvent ReviewWithdrawnEvent RunEndedEvent "
         "RunEvent StepEndedEvent StepStartedEvent TextDiscardedEvent TextEvent ToolCallEvent ToolResultEvent "
         "WarningEvent MessageSentEvent MessageDeliveredEvent MessageUndeliveredEvent CompactedEvent"
     ),
     "journal.failures": "Failure",
-    "api.functions": "approve cancel changes undo events get_run list_reviews list_runs reject rerun resume say",
+    "api.functions": "approve cancel changes undo events get_run list_reviews list_runs "
+    "plan_rerun reject rerun resume say",
     "base.context": "StepResult WorkflowContext",
     "tools.base": "ToolContext",
     "base.errors": "FlowdeckError StoreError UndoError UsageError",
@@ -31,6 +32,7 @@ _MODULES = {
     "language.conditions": (
         "ConditionProtocol DictCondition ExpressionCondition RoutingConditionProtocol evaluate_condition"
     ),
+    "journal.rerun_plan": "PlanEntry RerunPlan",
     "journal.result": "RunResult",
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
         aget_run as aget_run,
         alist_reviews as alist_reviews,
         alist_runs as alist_runs,
+        aplan_rerun as aplan_rerun,
         areject as areject,
         arerun as arerun,
         aresume as aresume,
@@ -78,6 +81,7 @@ if TYPE_CHECKING:
         get_run as get_run,
         list_reviews as list_reviews,
         list_runs as list_runs,
+        plan_rerun as plan_rerun,
         reject as reject,
         rerun as rerun,
         resume as resume,
@@ -110,6 +114,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.flow.prompt_files import PromptFile as PromptFile
     from flowdeck.engine.flow.steps import *  # noqa: F403
     from flowdeck.engine.journal.failures import Failure as Failure
+    from flowdeck.engine.journal.rerun_plan import PlanEntry as PlanEntry, RerunPlan as RerunPlan
     from flowdeck.engine.journal.result import RunResult as RunResult
     from flowdeck.engine.language.condition_parser import ConditionError as ConditionError
     from flowdeck.engine.language.conditions import (

@@ -12,6 +12,7 @@ from flowdeck.engine.api.event_types import RunEvent
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.journal.rerun_plan import RerunPlan
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 
@@ -73,6 +74,21 @@ async def arerun(
         )
 
     return await functions.request_and_host(create)
+
+
+async def aplan_rerun(
+    run_id: str,
+    *,
+    from_step: str = "",
+    variables: dict[str, Any] | None = None,
+    flow: Runnable | None = None,
+    model: str | None = None,
+    agent_models: dict[str, str] | None = None,
+) -> RerunPlan:
+    # On this thread, where the file that defines the flow is on the stack.
+    given = with_origin(flow) if flow else None
+    plan = partial(functions.plan_rerun, from_step=from_step, variables=variables, flow=given, model=model)
+    return await _off_loop(partial(plan, run_id, agent_models=agent_models))
 
 
 async def asay(

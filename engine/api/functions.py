@@ -15,6 +15,7 @@ from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.runnable import Paths, Runnable
 from flowdeck.engine.journal.events import EVERY_AGENT, Options
+from flowdeck.engine.journal.rerun_plan import RerunPlan
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
 
@@ -108,6 +109,22 @@ def rerun(
             client.history.find(run_id), from_step=from_step, variables=variables, flow=given, models=models
         )
         return RunResult.of(blocking(client.runs.host(new_id, flow=now)))
+
+
+def plan_rerun(
+    run_id: str,
+    *,
+    from_step: str = "",
+    variables: dict[str, Any] | None = None,
+    flow: Runnable | None = None,
+    model: str | None = None,
+    agent_models: dict[str, str] | None = None,
+) -> RerunPlan:
+    """Says what `rerun` with the same arguments would reuse, do again and cost. It runs nothing and stores no run."""
+    with open_client() as client:
+        given, models = with_origin(flow) if flow else None, fork_models(model, agent_models)
+        found = client.history.find(run_id)
+        return client.runs.plan(found, from_step=from_step, variables=variables, flow=given, models=models)
 
 
 def say(run_id: str, text: str, *, to: str | None = None, now: bool = False, flow: Runnable | None = None) -> RunResult:

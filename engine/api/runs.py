@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.api.client import Client
     from flowdeck.engine.api.dispatch import Dispatcher
     from flowdeck.engine.flow.flow import AgentFlow
+    from flowdeck.engine.journal.rerun_plan import RerunPlan
     from flowdeck.engine.runner.launch import Launch
 
 _BUDGET_FIELDS = {"usd": "number", "tokens": "integer", "calls": "integer"}
@@ -54,6 +55,20 @@ class Runs:
         )
         self._client.on_work(new_id)
         return new_id, flow
+
+    def plan(
+        self,
+        run_id: str,
+        *,
+        from_step: str = "",
+        variables: dict[str, Data] | None = None,
+        flow: "AgentFlow | None" = None,
+        models: Mapping[str, str] | None = None,
+    ) -> "RerunPlan":
+        """Says what that `rerun` would do. It imports the flow's Python files, and runs and stores nothing."""
+        from flowdeck.engine.runner.planning.rerun import plan_rerun
+
+        return plan_rerun(self._store, run_id, from_step=from_step, variables=variables, flow=flow, models=models)
 
     def resume(self, run_id: str, budget: Mapping[str, Data] | None = None) -> None:
         """Asks the next runner to retry what ended the run, under the new budget."""

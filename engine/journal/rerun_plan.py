@@ -46,9 +46,11 @@ class RerunPlan(msgspec.Struct, kw_only=True):
     calls: CallRange
     # The models to be called whose price is unknown.
     unpriced: list[str]
+    # Each agent's model, by the name that a fork takes.
+    models: dict[str, str] = {}
     # Why the rerun would fail, if that is already clear. Nothing after that point is listed.
-    error: str | None
-    warnings: list[str]
+    error: str | None = None
+    warnings: list[str] = []
 
     def to_dict(self) -> dict[str, Data]:
         """Gives what `rerun --plan --json` prints."""

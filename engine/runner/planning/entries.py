@@ -42,7 +42,7 @@ class Entries:
         listed = self._listed.get((address, "model"))
         return listed.estimate if listed else FREE
 
-    def as_plan(self, run_id: str, error: str | None, warnings: list[str]) -> RerunPlan:
+    def as_plan(self, run_id: str) -> RerunPlan:
         lists = {name: [each.entry for each in self._listed.values() if each.verdict == name] for name in _ORDER}
         sure, most = self._sure, self._all
         return RerunPlan(
@@ -57,6 +57,4 @@ class Entries:
             ),
             calls=CallRange(low=sure.calls, high=None if self.is_open_ended else most.calls),
             unpriced=sorted(most.unpriced),
-            error=error,
-            warnings=warnings,
         )

@@ -1,30 +1,46 @@
 """Makes the plan of a rerun, by creating it in a store that keeps nothing and running it with the gate closed."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from flowdeck.engine.base.ambient import applied
+from flowdeck.engine.base.blocking import blocking
+from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.exceptions import Ending
 from flowdeck.engine.execution.run import Run
 from flowdeck.engine.execution.strands import Strand
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal.rerun_plan import RerunPlan
+from flowdeck.engine.models.choice import named_llms
+from flowdeck.engine.runner.launch import create_rerun
 from flowdeck.engine.runner.planning.scratch_store import ScratchLease, ScratchStore
 from flowdeck.engine.runner.planning.step_planner import StepPlanner
 from flowdeck.engine.runner.run_environment import hide_in_plan, take_up
 from flowdeck.engine.steps.interpreter import run_flow, top_frame
+from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.writer import Journal
 
 
-def prepare(store: ScratchStore, run_id: str, flow: AgentFlow) -> Run:
-    """Readies a rerun that was created in `store`. It reads the earlier runs, which may take a while."""
-    journal = Journal(store, ScratchLease(), run_id)
-    return Run(journal, *take_up(journal, flow))
+def plan_rerun(
+    store: Store,
+    run_id: str,
+    *,
+    from_step: str,
+    variables: dict[str, Data] | None,
+    flow: AgentFlow | None,
+    models: Mapping[str, str] | None,
+) -> RerunPlan:
+    """Raises UsageError wherever the rerun itself would be refused, except for a missing key."""
+    scratch = ScratchStore(store)
+    with _no_bytecode_written():
+        new_id, flow = create_rerun(scratch, run_id, from_step=from_step, variables=variables, flow=flow, models=models)
+        journal = Journal(scratch, ScratchLease(), new_id)
+        return blocking(_go_through(Run(journal, *take_up(journal, flow))))
 
 
-async def plan(run: Run) -> RerunPlan:
+async def _go_through(run: Run) -> RerunPlan:
     steps = hide_in_plan(plan_of(run.flow), run.journal.secrets)
     run.planner = planner = StepPlanner(run, steps)
     run.toolbox.find_list = planner.tools_of_server
@@ -35,13 +51,14 @@ async def plan(run: Run) -> RerunPlan:
             run.fail_if_strict()
         except Ending as ending:
             error = run.environment.secrets().hide(str(ending))
-    found = planner.entries.as_plan(run.options.rerun_of, error, list(run.journal.stored_view.warnings))
-    found.warnings += _past_the_budget(run, found)
-    return found
+    plan = planner.entries.as_plan(run.options.rerun_of)
+    plan.models = {names[0]: str(llm.model) for names, llm in named_llms(run.flow, run.options)}
+    plan.error, plan.warnings = error, [*run.journal.stored_view.warnings, *_past_the_budget(run, plan)]
+    return plan
 
 
 @contextmanager
-def no_bytecode_written() -> Iterator[None]:
+def _no_bytecode_written() -> Iterator[None]:
     """A plan imports the flow's Python files, which would leave `__pycache__` beside them."""
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
@@ -50,8 +67,8 @@ def no_bytecode_written() -> Iterator[None]:
         sys.dont_write_bytecode = before
 
 
-def _past_the_budget(run: Run, found: RerunPlan) -> list[str]:
-    least = {"usd": found.cost.low or 0, "calls": found.calls.low}
+def _past_the_budget(run: Run, plan: RerunPlan) -> list[str]:
+    least = {"usd": plan.cost.low or 0, "calls": plan.calls.low}
     return [
         f"What runs again comes to more than the flow's budget of {limit:g} {kind}. Raise `budget`."
         for kind, limit in run.view.budget.items()

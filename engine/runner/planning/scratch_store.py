@@ -63,5 +63,9 @@ class ScratchStore(Store):
     def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
         raise NotImplementedError("A plan does not do this with a store.")
 
+    @property
+    def tokens(self) -> NoReturn:
+        self._refuse()
+
     wait = lease = delete = reclaim_space = _send = _put = _refuse
     _blob_chunks = _pages = _end_row = _open_pause_ids = _pause_rows = _refuse

@@ -1,13 +1,15 @@
 """Lists the work that a plan did not go through and that the rerun may: other branches, items and rounds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from flowdeck.engine.agents.settings import llm_for
 from flowdeck.engine.execution.exceptions import StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.planner import Unknown
 from flowdeck.engine.execution.run import Run
-from flowdeck.engine.flow.plan import agents_of, walk
+from flowdeck.engine.flow.owners import inheriting
+from flowdeck.engine.flow.plan import agents_of, roles_of, walk
 from flowdeck.engine.flow.steps import AgentTeam, Approve, Ask, BaseStep, Loop, Repeat, Review, Route, Shell, Step
 from flowdeck.engine.journal.events import Plan
 from flowdeck.engine.journal.nodes import Node
@@ -38,8 +40,7 @@ class Unvisited:
         for below in node.walk():
             if below.state == "pending" and below.plan and below.plan.key in self._steps:
                 inner, flow = self._steps[below.plan.key]
-                at = frame.at("")
-                at.flow = flow.model_copy(update={"model": flow.model or frame.flow.model})
+                at = frame if flow is self._run.flow else replace(frame, flow=inheriting(flow, frame.flow))
                 self._add_step(inner, at, below, why)
 
     def _add_step(self, step: BaseStep, frame: Frame, node: Node, why: str) -> None:
@@ -54,11 +55,11 @@ class Unvisited:
         before = next(
             (view.nodes[node.address] for view in self._run.earlier.views if node.address in view.nodes), None
         )
-        agents = list(agents_of(step))
+        agents = list(roles_of(step))
         estimate = FREE
-        for agent, inherited in agents:
+        for agent, inherited, names in agents:
             try:
-                llm = None if agent.acp else llm_for(frame, agent, inherited)
+                llm = None if agent.acp else llm_for(frame, agent, inherited, names)
             except StepFailed:
                 # Its name is a placeholder that has no value yet.
                 llm = None

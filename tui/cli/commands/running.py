@@ -180,6 +180,9 @@ def rerun(
     ] = None,
     variables: Variables = None,
     models: Models = None,
+    plan: Annotated[
+        bool, Option("--plan", help="Say what would run again and what it would cost. Run nothing.")
+    ] = False,
     as_json: Json = False,
     detach: Detach = False,
     _headless: _AlwaysHeadless = False,
@@ -190,20 +193,26 @@ def rerun(
 
     \b
     Examples:
+      flowdeck rerun 7f3a --plan
       flowdeck rerun 7f3a
       flowdeck rerun 7f3a --from draft --var audience=operators
       flowdeck rerun 7f3a --model writer=ollama/llama3.2
     """
     from flowdeck.tui.cli.headless import enter_folder, execute
 
+    if plan and detach:
+        raise UsageError("--plan runs nothing, so it does not go with --detach.")
     reserve_stdout()
     with open_client() as client:
         earlier = client.history.find(run)
         enter_folder(client.history.created(earlier))
-        given = read_pairs("--var", variables)
-        run_id, flow = client.runs.rerun(
-            earlier, from_step=from_step or "", variables=given, models=read_models(models)
-        )
+        start, given, chosen = from_step or "", read_pairs("--var", variables), read_models(models)
+        if plan:
+            from flowdeck.tui.cli.plans import print_plan
+
+            found = client.runs.plan(earlier, from_step=start, variables=given, models=chosen)
+            return print_plan(found, as_json=as_json)
+        run_id, flow = client.runs.rerun(earlier, from_step=start, variables=given, models=chosen)
         return execute(client, run_id, flow=flow, as_json=as_json, detach=detach)
 
 
