@@ -9,35 +9,9 @@ from typer.core import TyperGroup
 
 from flowdeck.engine.base.errors import FlowdeckError, UsageError
 from flowdeck.engine.base.wording import nearest
-from flowdeck.tui.cli import exit_codes
-from flowdeck.tui.cli.commands import authoring, changing, chatting, history, models, reviewing, running, talking
+from flowdeck.tui.cli import commands, exit_codes
 from flowdeck.tui.cli.streams import plug_closed_streams, say, write_data, write_json
 
-_COMMANDS = (
-    running.run,
-    running.demo,
-    chatting.chat,
-    models.models,
-    authoring.new,
-    authoring.check,
-    authoring.test,
-    history.runs,
-    history.show,
-    running.watch,
-    reviewing.reviews,
-    reviewing.approve,
-    reviewing.reject,
-    talking.say,
-    changing.changes,
-    changing.undo,
-    running.resume,
-    running.rerun,
-    running.cancel,
-    history.export,
-    history.prune,
-    authoring.schema,
-    running.worker,
-)
 _ON_A_FOLDER = "FOLDER"
 
 
@@ -48,11 +22,20 @@ class _CommandOrFolder(TyperGroup):
             return super().resolve_command(ctx, args)
         if Path(word).is_dir():
             return super().resolve_command(ctx, [_ON_A_FOLDER, *args])
-        close = nearest(word, [command.__name__ for command in _COMMANDS])
+        close = nearest(word, list(commands.MODULE_OF))
         advice = f"Did you mean `flowdeck {close}`?" if close else "`flowdeck --help` lists the commands."
         if Path(word).is_file():
             advice = f"To run that file: flowdeck run {word}"
         raise UsageError(f"There is no command or folder {word!r}. {advice}")
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, commands.MODULE_OF))
+        room = formatter.width - 6 - width
+        for heading, names in commands.GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].get_short_help_str(room)) for name in names]
+                )
 
 
 def _print_version(asked: bool) -> None:
@@ -78,7 +61,11 @@ def _flowdeck(
       flowdeck new hello && flowdeck run hello.yaml --rehearse
       flowdeck COMMAND --help
     """
-    return None if context.invoked_subcommand else running.console(Path.cwd())
+    if context.invoked_subcommand:
+        return None
+    from flowdeck.tui.cli.commands.running import console
+
+    return console(Path.cwd())
 
 
 def _build(first_word: str) -> typer.Typer:
@@ -94,9 +81,14 @@ def _build(first_word: str) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_flowdeck)
     # Setting up the commands that were not asked for would only cost time.
-    for command in [command for command in _COMMANDS if command.__name__ == first_word] or _COMMANDS:
-        app.command()(command)
-    app.command(_ON_A_FOLDER, hidden=True)(running.console)
+    if first_word in commands.MODULE_OF:
+        app.command(first_word)(commands.load(first_word))
+        return app
+    from flowdeck.tui.cli.commands.running import console
+
+    for name in commands.MODULE_OF:
+        app.command(name)(commands.load(name))
+    app.command(_ON_A_FOLDER, hidden=True)(console)
     return app
 
 
@@ -106,7 +98,7 @@ def invoke(arguments: list[str]) -> int:
         _require_text(arguments)
         if len(arguments) == 2 and arguments[0] == "watch" and not arguments[1].startswith("-"):
             # Typer imports pydantic to read any argument, which is a sixth of the wait for the console's first frame.
-            return running.watch(arguments[1])
+            return commands.load("watch")(arguments[1])
         app = _build(arguments[0] if arguments else "")
         return app(arguments, prog_name="flowdeck", standalone_mode=False) or exit_codes.OK
     except typer.TyperException as error:

@@ -2,11 +2,14 @@
 
 import json
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
-from flowdeck.engine.journal.events import Usage
-from flowdeck.engine.journal.result import UsageTotal
+
+if TYPE_CHECKING:
+    from flowdeck.engine.journal.events import Usage
+    from flowdeck.engine.journal.result import UsageTotal
 
 GLIMPSE_LENGTH = 200
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -50,7 +53,7 @@ def format_tokens(tokens: int) -> str:
     return f"{tokens / 1e3:.1f}k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
 
 
-def format_spent_tokens(usage: Usage | UsageTotal) -> str:
+def format_spent_tokens(usage: "Usage | UsageTotal") -> str:
     """Gives the tokens of all the calls. An outside agent may have left some or all of them unreported."""
     if not usage.uncounted_calls:
         return format_tokens(usage.tokens)
@@ -67,12 +70,12 @@ def format_cost(cost: float | None) -> str:
     return f"${cost:.3f}" if cost >= 0.01 else f"${cost:.4f}"
 
 
-def format_usage(usage: Usage) -> str:
+def format_usage(usage: "Usage") -> str:
     parts = count(usage.calls, "call"), f"{format_spent_tokens(usage)} tokens", format_cost(usage.cost)
     return " · ".join(filter(None, (*parts, format_cached(usage))))
 
 
-def format_cached(usage: Usage) -> str:
+def format_cached(usage: "Usage") -> str:
     """Says how much of the input came from the provider's cache, and what that saved. Empty if none did."""
     if not usage.cached_tokens:
         return ""

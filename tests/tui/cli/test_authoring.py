@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from flowdeck.tui.cli.app import _COMMANDS
+from flowdeck.tui.cli.commands import MODULE_OF
 from tests.support.yaml_flows import write
 
 FAULTY = """\
@@ -90,7 +90,7 @@ def test_finding_no_test_is_not_a_pass(flowdeck):
     assert [flowdeck("test").code, flowdeck("test", write("flow.yaml", "steps: [{action: Hi}]")).code] == [2, 2]
 
 
-@pytest.mark.parametrize("command", [command.__name__ for command in _COMMANDS])
+@pytest.mark.parametrize("command", MODULE_OF)
 def test_each_command_is_listed_and_its_help_has_an_example(flowdeck, command):
     assert re.search(rf"^  {command} +[A-Z].*[^.]\.$", flowdeck("--help").out, re.MULTILINE)
     said = flowdeck(command, "--help")
