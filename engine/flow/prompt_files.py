@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from types import FunctionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from flowdeck.engine.flow.base import UNCHECKED, Part, PathText
+from flowdeck.engine.flow.base import UNCHECKED, Part, PathText, Place
 
 P = TypeVar("P", bound=Part)
 
@@ -17,6 +18,8 @@ P = TypeVar("P", bound=Part)
 _RAW_BY_DEFAULT = ("agents.md", "claude.md", "gemini.md")
 # A brace that starts a placeholder, or something that `check` would take for a mistyped one.
 _MEANINGFUL_BRACE = re.compile(r"\{(?=[{%]|\w+\})")
+# Most fields hold one of these, and asking pydantic whether a value is a part is slow.
+_NEVER_PARTS = frozenset((str, int, float, bool, Place, FunctionType))
 
 
 class PromptFile(Part):
@@ -108,7 +111,9 @@ def has_prompt_files(root: Part) -> bool:
             return True
         if id(part) not in seen:
             seen.add(id(part))
-            pending += [inner for value in vars(part).values() if value for inner in parts_in(value)]
+            for value in filter(None, vars(part).values()):
+                if type(value) not in _NEVER_PARTS:
+                    pending += parts_in(value)
     return False
 
 
