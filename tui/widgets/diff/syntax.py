@@ -1,5 +1,6 @@
 """Finds the syntax colours of a whole file, line by line."""
 
+import time
 from typing import TypeAlias
 
 # A stretch of a line, and its tone in the palette.
@@ -43,6 +44,8 @@ def colours_of(path: str, text: str) -> dict[int, list[Colour]]:
         for index, piece in enumerate(value.split("\n")):
             if index:
                 number, column = number + 1, 0
+                # Lets go of the GIL, for which a key press would otherwise wait 5 ms many times over.
+                time.sleep(0)
             if piece and tones[token]:
                 colours.setdefault(number, []).append((column, column + len(piece), tones[token]))
             column += len(piece)
