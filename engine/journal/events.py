@@ -146,6 +146,8 @@ class Options(_Record, kw_only=True):
     talk: Talk | None = None
     # HOST:PORT of the Temporal server whose workers run it.
     temporal: str = ""
+    # The eval that it is a row of, or the judge's run for. In an eval's own journal, its own id.
+    eval_id: str = ""
 
 
 class _Event(_Record, kw_only=True, tag=True, tag_field="event", gc=False):
@@ -330,6 +332,8 @@ class EffectEnded(_Event, kw_only=True):
     script_entry: str = field(default="", name="cue")
     # In a rerun: the effect that this one was copied from, as RUN:ADDRESS.
     reused_from: str = ""
+    # In an eval: how long it took, which stays the same wherever it is reused.
+    seconds: float = 0
 
 
 class FileWritten(_Event, kw_only=True):

@@ -55,9 +55,19 @@ class Launch:
 
 def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
     """Raises UsageError, with nothing stored, if the run could not get going."""
+    created, blobs = describe_run(store, flow, launch)
+    store.create(run_id := secrets.token_hex(5), created, blobs)
+    return run_id
+
+
+def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunCreated, list[bytes]]:
+    """Makes every check, and gives the run's first event with its blobs. It stores nothing."""
     environment = environment_in(launch.folder)
     earlier = store.created(launch.options.rerun_of) if launch.options.rerun_of else None
     options = msgspec.structs.replace(launch.options, default_model=default_model(environment, earlier))
+    if options.rerun_of or options.talk:
+        # What a person makes of an eval's row is an ordinary run.
+        options.eval_id = ""
     if options.talk:
         flow = focused(flow, options.talk.step, options.talk.members)
     prompt_files = PromptTexts(launch.folder.absolute(), saved=launch.prompts)
@@ -99,9 +109,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
         wording=prompts.version(),
         attached=attached,
     )
-    created = ready_to_store(created, flow, llms + later, environment)
-    store.create(run_id := secrets.token_hex(5), created, blobs)
-    return run_id
+    return ready_to_store(created, flow, llms + later, environment), blobs
 
 
 def create_rerun(
@@ -122,6 +130,8 @@ def create_rerun(
             f"Wait for it, or end it first: flowdeck cancel {run_id}"
         )
     earlier = view.created
+    if earlier.options.eval_id == run_id:
+        raise UsageError(f"{run_id} is an eval, and no run. To make it again as it is: flowdeck rerun {run_id}")
     with before_a_run_in(Path(earlier.folder)):
         flow = flow or load_definition(run_id, earlier.definition, as_it_is_now=True)
     if from_step and not has_step(plan_of(flow), from_step):
@@ -167,7 +177,7 @@ def _given_values(
         raise UsageError(
             f"The flow needs a value for {', '.join(missing)}. Give it with {flags}{hint}", code="missing_input"
         )
-    typed = {name: read_value(name, _field_for(name, flow), value) for name, value in given.items()}
+    typed = {name: read_value(name, field_for(name, flow), value) for name, value in given.items()}
     return read_value("input", FormField(type="any"), given_input), typed
 
 
@@ -197,7 +207,7 @@ def _single_braces(flow: AgentFlow, report: Report, given: dict[str, Data]) -> l
     return warnings
 
 
-def _field_for(name: str, flow: AgentFlow) -> FormField:
+def field_for(name: str, flow: AgentFlow) -> FormField:
     """A value for a variable takes the type of that variable's default, unless that is text."""
     if name in flow.inputs:
         return flow.inputs[name].form_field()
