@@ -17,7 +17,8 @@ _CONTESTANTS = {
     "PraisonAI": (_PEERS, "-m", "benchmarks.peers.praisonai_work"),
 }
 _LEADS = {"chain-sync": 10, "chain-async": 10, "wide-async": 4, "wide-sync": None}
-_STREAM_TRIES = 3
+# The contestants take turns, so that a slow minute of the machine falls on all alike.
+_ROUNDS = 3
 _STREAMS_FLOW = f"""
 agents: {{writer: {{instructions: Write.}}}}
 steps:
@@ -31,12 +32,18 @@ def steps() -> None:
     print(f"{STEPS:,} steps that do nothing, µs a step. Agno saves only at the end, and PraisonAI never.")
     for work, wanted in _LEADS.items():
         with sandbox() as box:
-            said = {name: json.loads(box.output(*argv, work).splitlines()[-1]) for name, argv in _CONTESTANTS.items()}
-        times = {name: seconds / STEPS * 1e6 for name, seconds in said.items() if seconds}
+            rounds = [_step_seconds(box, work) for _ in range(_ROUNDS)]
+        times = {name: min(each[name] for each in rounds) / STEPS * 1e6 for name in rounds[0]}
         lead = times["LangGraph"] / times["Flowdeck"]
         figures = "  ".join(f"{name} {time:,.0f}" for name, time in times.items())
         target = verdict(lead >= wanted, f"{wanted}×") if wanted else ""
         print(f"  {work:12} {figures}; {lead:.1f}× ahead of LangGraph {target}")
+
+
+def _step_seconds(box: Sandbox, work: str) -> dict[str, float]:
+    """Times each contestant that can do this work."""
+    said = {name: json.loads(box.output(*argv, work).splitlines()[-1]) for name, argv in _CONTESTANTS.items()}
+    return {name: seconds for name, seconds in said.items() if seconds}
 
 
 def streams() -> None:
@@ -62,8 +69,7 @@ def _stream_times(box: Sandbox, protocol: str) -> dict[str, float]:
     runs = {"flowdeck run": command} | {
         f"{name}, from Python": (*_CONTESTANTS[name], "streams", protocol) for name in names
     }
-    # In turns, so that a slow minute of the machine falls on all alike.
-    rounds = [{name: box.seconds(*argv) for name, argv in runs.items()} for _ in range(_STREAM_TRIES)]
+    rounds = [{name: box.seconds(*argv) for name, argv in runs.items()} for _ in range(_ROUNDS)]
     times = {name: min(each[name] for each in rounds) for name in runs}
     return times | {"... through LiteLLM, once": box.seconds(*command, FLOWDECK_TRANSPORT="litellm")}
 

@@ -13,16 +13,15 @@ REPLY = "word " * CHUNKS
 MODEL, CLAUDE = "gpt-6-luna", "claude-sonnet-5-5"
 # Flowdeck's name for a model in each protocol.
 MODELS = {"chat": f"openai/{MODEL}", "responses": f"openai/responses/{MODEL}", "messages": f"anthropic/{CLAUDE}"}
-_TRIES = 5
 
 # Builds the work outside the clock, and returns what runs it once.
 Work = Callable[[], Callable[[], Any]]
 
 
-def best_seconds(work: Work) -> float:
+def best_seconds(work: Work, tries: int = 5) -> float:
     """The quickest of several runs, since all that slows one down comes from outside it."""
     times = []
-    for _ in range(_TRIES):
+    for _ in range(tries):
         run = work()
         started = time.perf_counter()
         run()
@@ -41,4 +40,4 @@ def contest(steps: dict[str, Work], streams: Callable[[], list[str]]) -> None:
         replies = streams()
         assert [reply.strip() for reply in replies] == [REPLY.strip()] * CALLS, "a reply is missing or not whole"
     else:
-        print(json.dumps(best_seconds(steps[sys.argv[1]]) if sys.argv[1] in steps else None))
+        print(json.dumps(best_seconds(steps[sys.argv[1]], tries=2) if sys.argv[1] in steps else None))
