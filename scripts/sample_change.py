@@ -17,7 +17,7 @@ TRUE, FALSE = {"true", "yes"}, {"false", "no"}
 
 
 def convert(cell: str) -> object:
-    """Gives the cell as a number, a switch or a date, if it is one."""
+    """Reads the cell as a number, a switch or a date."""
     cell = cell.strip()
     if cell.isdigit():
         return int(cell)

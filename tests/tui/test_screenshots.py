@@ -23,25 +23,7 @@ def test_borders_become_shapes_and_each_word_keeps_its_cell():
     assert svg.count("<path") == 1
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "run",
-        "home",
-        "launch",
-        "review",
-        "compare",
-        "small",
-        "light",
-        "timeline",
-        "diff",
-        "changes",
-        "transcript",
-        "transcript-small",
-        "chat",
-        "chat-small",
-    ],
-)
+@pytest.mark.parametrize("name", sorted(path.stem for path in SCREENSHOTS.glob("*.svg")))
 def test_a_screenshot_needs_no_other_file_and_shows_no_path(name):
     svg = (SCREENSHOTS / f"{name}.svg").read_text(encoding="utf-8")
     assert "url(" not in svg
