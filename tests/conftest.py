@@ -8,14 +8,19 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.isolation import nothing_to_find
 
-pytest_plugins = ["tests.support.model_server", "tests.support.model_lists", "tests.support.servers"]
+pytest_plugins = [
+    "tests.support.model_server",
+    "tests.support.model_lists",
+    "tests.support.receivers",
+    "tests.support.servers",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
-_OUTSIDE = re.compile(r"^FLOWDECK_|^NO_COLOR$|_API_KEY$|_BASE_URL$|_API_BASE$|^ANTHROPIC_|^AWS_")
+_OUTSIDE = re.compile(r"^FLOWDECK_|^NO_COLOR$|_API_KEY$|_BASE_URL$|_API_BASE$|^ANTHROPIC_|^AWS_|^OTEL_")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -8,7 +8,7 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.chains import as_conversations
 from flowdeck.engine.journal.events import Event, RunCreated, RunStopped
 from flowdeck.engine.journal.result import RunResult
-from flowdeck.engine.journal.summary import RunSummary
+from flowdeck.engine.journal.summary import RunSummary, decode_summary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.listing import Listing, iter_results, list_summaries, result_of, summary_of
@@ -42,6 +42,10 @@ class History:
         while len(found := self.summaries(asked)) == asked and len(as_conversations(found)) < limit:
             asked *= 4
         return as_conversations(found)[:limit]
+
+    def stopped(self, limit: int) -> list[RunSummary]:
+        """Lists those of the newest runs that a runner has left at a stop. It reads no journal."""
+        return [saved.summary for _, data in self._store.runs(limit=limit) if (saved := decode_summary(data))]
 
     def summary(self, run_id: str) -> RunSummary:
         return summary_of(self._store, run_id)

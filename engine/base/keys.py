@@ -11,7 +11,9 @@ from flowdeck.engine.base.data import Data
 KEY_MASK = "[key hidden]"
 
 _KEY_NAME = re.compile(
-    r"(API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|PRIVATE_KEY|(^|_)TOKEN|PASSWORD|PASSWD|PASSPHRASE|_PASS)$", re.IGNORECASE
+    r"(API_?KEY|ACCESS_KEY|SECRET|SECRET_KEY|PRIVATE_KEY|(^|_)TOKEN|PASSWORD|PASSWD|PASSPHRASE|_PASS)$"
+    r"|^FLOWDECK_NOTIFY$|^OTEL_EXPORTER_OTLP_\w*HEADERS$",
+    re.IGNORECASE,
 )
 # Such a name holds a key as often as a setting (`TOKEN_LIMIT`, `SORT_KEY`), so the value decides.
 _DOUBTFUL_NAME = re.compile(r"(^|_)(API)?(KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|PAT|AUTH)S?(_|$)", re.IGNORECASE)

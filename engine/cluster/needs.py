@@ -50,7 +50,7 @@ def settle(
     values = created.clock | created.variables | {"input": created.input}
     llms, _ = filled_at_launch(llms_of(flow, created.options), flow, values)
     key_names = [] if rehearsal else required_keys(llms, environment)
-    return replace(created, key_names=key_names), flow, environment
+    return replace(created, key_names=key_names + created.notice_keys), flow, environment
 
 
 def enter(folder: Path) -> None:

@@ -169,6 +169,8 @@ class RunCreated(_Event, kw_only=True):
     models: list[str] = []
     # The names, never the values, of the variables that hold its keys.
     key_names: list[str] = []
+    # Those of them that only its notices need, so that it goes on without them.
+    notice_keys: list[str] = []
     # Digests of its `.env` values and model addresses. None in a run of the first release.
     pins: dict[str, Pin] | None = None
     # For each `[key hidden: LABEL]` in its record: a salted hash of the text that the person wrote there.
@@ -440,6 +442,20 @@ class Compacted(_Event, kw_only=True):
     tokens_after: int = 0
 
 
+class Sent(_Event, kw_only=True):
+    """What a runner has told the outside about the run. It may follow the run's stop, and changes nothing of that."""
+
+    # The ids of reviews, and the keys of endings, whose notice has reached a receiver.
+    announced: list[str] = []
+    # The position in the store up to which the collector has the run's spans.
+    traced_to: int = 0
+    # What the run announces and which variables say where to, so that a later runner knows what is expected of it.
+    occasions: list[str] = []
+    variables: list[str] = []
+    # After a stop: as in `RunStopped`, for the summary that is saved with it.
+    commands_seen: int | None = None
+
+
 class _Command(_Event, kw_only=True):
     """Written by any process, and taken in by the runner."""
 
@@ -519,6 +535,7 @@ Event: TypeAlias = (
     | Released
     | MessageDelivered
     | Compacted
+    | Sent
     | Command
 )
 

@@ -13,9 +13,8 @@ from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.format_1 import with_failure
 from flowdeck.engine.journal.mailbox import Mailbox
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
-from flowdeck.engine.journal.payloads import (
-    ShownState,
-)
+from flowdeck.engine.journal.payloads import ShownState
+from flowdeck.engine.journal.sent_log import SentLog
 from flowdeck.engine.journal.variables import VariableHistory, Write
 from flowdeck.engine.journal.warning_log import WarningLog
 
@@ -52,6 +51,7 @@ class RunView:
         self.mailbox = Mailbox()
         # By the address of their conversation.
         self.compactions: dict[str, list[ev.Compacted]] = {}
+        self.sent = SentLog()
         self.commands: list[ev.Command] = []
         self.runner: ev.RunnerStarted | None = None
         # None while a runner is at work, or died at it.
@@ -395,5 +395,6 @@ _FOLDS: dict[type, Callable[[RunView, Any], None]] = {
     ev.Released: RunView._released,
     ev.MessageDelivered: RunView._message_delivered,
     ev.Compacted: RunView._compacted,
+    ev.Sent: lambda view, event: view.sent.add(event),
     **dict.fromkeys(ev.Command.__args__, RunView._command),
 }

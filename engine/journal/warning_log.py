@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from flowdeck.engine.journal.events import Warned
+from flowdeck.engine.journal.sent_log import NOT_SENT
 
 # What differs from one item to the next: numbers and quoted values.
 _PARTICULARS = re.compile(r"""\d[\d.,]*|(?<!\w)'.*?'(?!\w)|".*?\"""", re.DOTALL)
@@ -52,6 +53,10 @@ class WarningLog:
     def is_repeat(self, warned: Warned) -> bool:
         group = self._recorded.get(warned.address, {}).get(warned.text)
         return group is not None and group.first.address != warned.address
+
+    def first_about_the_work(self) -> str | None:
+        """Passes over those of a notice or a trace that could not be sent."""
+        return next((str(group) for group in self._groups.values() if group.first.topic != NOT_SENT), None)
 
     def repeated(self) -> list[str]:
         return [str(group) for group in self._groups.values() if len(group.addresses) > 1]

@@ -99,4 +99,6 @@ class PostgresLease:
                 return "start", ""
             case ev.RunStopped():
                 return "end" if event.status in ev.FINAL_STATUSES else "stop", str(event.commands_seen)
+            case ev.Sent() if event.commands_seen is not None:
+                return "stop", str(event.commands_seen)
         return "", ""

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+import time
+from collections.abc import Iterable
 
 import msgspec
 
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.key_references import KeyReferences
 from flowdeck.engine.base.keys import Secrets
-from flowdeck.engine.journal.events import Activity, Command, Event, RunStatus, RunStopped, Streamed
+from flowdeck.engine.journal.events import Activity, Command, Event, RunStatus, RunStopped, Sent, Streamed, Warned
 from flowdeck.engine.journal.failures import Failure
+from flowdeck.engine.journal.sent_log import NOT_SENT
 from flowdeck.engine.journal.summary import encode_summary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Lease, Store
@@ -121,6 +124,17 @@ class Journal:
             )
         )
         self.commit(summary=encode_summary(self.stored_view))
+
+    def record_sent(self, sent: Sent, warnings: Iterable[str] = ()) -> None:
+        """Commits what was sent about the run. One that has stopped keeps its duration, and gets a new summary."""
+        at_rest = not self.view.has_work
+        sent.at = self.view.last_event_at if at_rest else time.time()
+        sent.commands_seen = len(self.view.commands) if at_rest else None
+        for text in map(self.secrets.hide, warnings):
+            if not self.view.warnings.has("", text):
+                self.emit(Warned(address="", text=text, topic=NOT_SENT, at=sent.at))
+        self.emit(sent)
+        self.commit(summary=encode_summary(self.stored_view) if at_rest else None)
 
     def _apply(self, event: Event, stored: Event) -> None:
         self.view.apply(event)

@@ -79,7 +79,7 @@ def next_steps(view: RunView) -> list[str]:
             return _reviews(view)
         case "paused" | "interrupted":
             return [_how_to_go_on(view.id)]
-        case "failed" if view.created.options.strict and view.warnings:
+        case "failed" if view.created.options.strict and view.warnings.first_about_the_work():
             return [f"After mending what the warnings name: {rerun}"]
         case "failed":
             return [f"To try again from the failure: {resume}", f"After editing the flow: {rerun}"]

@@ -1,0 +1,1 @@
+"""Sends a run's journal to an OpenTelemetry collector, as one trace."""
