@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
+from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.notice_addresses import AddressError, filled
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.journal.events import Sent
@@ -31,7 +31,7 @@ class Announcer:
 
     def __init__(self) -> None:
         self.receivers: list[Receiver] = []
-        self.environment: Mapping[str, str] = {}
+        self.environment: dict[str, str] = {}
         self._under_way: list[_Sending] = []
         # What reached nobody is left to the next runner.
         self._tried: set[str] = set()
@@ -100,11 +100,15 @@ class Announcer:
 
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                reason = await in_thread(partial(deliver, filled(receiver.address, self.environment), notice))
+                with applied(self.environment):
+                    reason = await in_thread(partial(deliver, filled(receiver.address, self.environment), notice))
         except AddressError as error:
             reason = str(error)
         except TimeoutError:
             reason = f"it did not answer in {_PATIENCE_SECONDS} seconds"
+        except Exception as error:
+            # No notice is worth failing a run for. The error's own text may quote the address.
+            reason = f"Apprise raised {type(error).__name__}"
         return reason and _not_sent(receiver, reason)
 
 

@@ -14,6 +14,7 @@ from flowdeck.engine.notices.subjects import Subject
 _MOST_IN_FULL, _MOST_LISTED = 5, 50
 # Characters of content in one notice, which its reviews share.
 _MOST_CONTENT = 3_000
+_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _ENDINGS = {"completed": "has completed", "failed": "has failed", "limit": "has stopped at a limit"}
 _KINDS = {
     "review": "Review",
@@ -85,7 +86,7 @@ class _Writer:
         return [cause, how, self._quote(stopped.error or stopped.output, _MOST_CONTENT)]
 
     def _review(self, review: PauseOpened, room: int) -> str:
-        deadline = review.deadline and datetime.fromtimestamp(review.deadline, UTC)
+        deadline = review.deadline and datetime.fromtimestamp(min(review.deadline, _LAST_MOMENT), UTC)
         return _lines(
             _heading(review),
             self._link(f"reviews/{review.id}"),

@@ -40,7 +40,7 @@ async def _announce(store: Store, run_id: str, announcer: Announcer) -> None:
 def _main(run_id: str) -> None:
     announcer = Announcer()
     announcer.receivers = msgspec.json.decode(os.environ.pop(RECEIVERS), type=list[Receiver])
-    announcer.environment = os.environ
+    announcer.environment = dict(os.environ)
     asyncio.run(_announce(open_store(), run_id, announcer))
 
 

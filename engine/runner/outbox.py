@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from flowdeck.engine.base import notice_addresses
 from flowdeck.engine.base.environment import Environment, environment_in
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.flow.notify import Notify
 from flowdeck.engine.journal.events import Sent
 from flowdeck.engine.notices.announcer import Announcer
@@ -51,7 +52,11 @@ class Outbox:
             journal.record_sent(Sent(occasions=sorted(announcer.occasions), variables=sorted(variables)), warnings)
         # Temporal gives the job of a worker that dies to another.
         if announcer.receivers and not options.temporal and not self._standby:
-            self._standby = Standby(view.id, announcer.receivers, environment)
+            try:
+                self._standby = Standby(view.id, announcer.receivers, environment)
+            except OSError as error:
+                warning = f"After a kill, a notice will wait for `resume`, since no shell starts: {reason_of(error)}."
+                journal.record_sent(Sent(), [warning])
 
     def open_for_trace(self, journal: Journal) -> None:
         """Goes on with the trace of a run whose flow is not loaded, as when it is cancelled."""
