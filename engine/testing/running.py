@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from collections import Counter
 from contextlib import chdir, closing
 from dataclasses import dataclass, field
@@ -34,6 +35,7 @@ class CaseResult:
     name: str
     # Empty when the case passes.
     misses: list[str] = field(default_factory=list)
+    seconds: float = field(default=0, compare=False)
 
 
 def run_test_file(path: Path | str) -> list[CaseResult]:
@@ -45,10 +47,12 @@ def run_test_file(path: Path | str) -> list[CaseResult]:
         closing(SqliteStore(Path(folder))) as store,
         chdir(path.parent),
     ):
-        return [
-            CaseResult(case.name or f"case {number}", blocking(_run_case(store, flow, case)))
-            for number, case in enumerate(cases, 1)
-        ]
+        results = []
+        for number, case in enumerate(cases, 1):
+            started = time.monotonic()
+            misses = blocking(_run_case(store, flow, case))
+            results.append(CaseResult(case.name or f"case {number}", misses, time.monotonic() - started))
+        return results
 
 
 async def _run_case(store: Store, flow: AgentFlow, case: Case) -> list[str]:

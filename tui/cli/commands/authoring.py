@@ -95,6 +95,9 @@ def test(
     paths: Annotated[
         list[str] | None, Argument(metavar="PATH", help="A folder, a flow or a test file. Default: this folder.")
     ] = None,
+    junit: Annotated[
+        Path | None, Option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
 ) -> int:
     """Run the cases in NAME.test.yaml files, with no model.
 
@@ -102,13 +105,12 @@ def test(
     Examples:
       flowdeck test
       flowdeck test notes.yaml
+      flowdeck test --junit report.xml
     """
-    from flowdeck.engine.api.flow_tests import find_test_files
     from flowdeck.tui.cli.verdicts import run_and_report
 
     reserve_stdout()
-    places = [Path(written) if Path(written).is_dir() else find_flow(written) for written in paths or ["."]]
-    return run_and_report([file for place in places for file in find_test_files(place)])
+    return run_and_report(paths or ["."], junit)
 
 
 def schema() -> int:
