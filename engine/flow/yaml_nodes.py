@@ -23,6 +23,8 @@ class YamlNode:
     # The key that it stands under, as written.
     key: str = ""
     key_at: Position | None = None
+    # Set where a tag says that it is one, however it is written.
+    number: int | float | None = None
 
     @property
     def head(self) -> Position:
@@ -61,7 +63,7 @@ class YamlNode:
 
     def holding(self, value: "str | list[YamlNode] | dict[str, YamlNode]") -> "YamlNode":
         """Another value at the same spot."""
-        return replace(self, value=value, plain=False)
+        return replace(self, value=value, plain=False, number=None)
 
     def data(self, doubts: Findings | None = None) -> Data:
         """A value of any type. It is a number only if that prints as written, so `007` and `1.10` are kept."""
@@ -69,6 +71,8 @@ class YamlNode:
             return [item.data(doubts) for item in self.value]
         if isinstance(self.value, dict):
             return {key: item.data(doubts) for key, item in self.value.items()}
+        if self.number is not None:
+            return self.number
         text, word = self.value, self.value.lower()
         if not self.plain or self.is_null:
             return None if self.plain else text

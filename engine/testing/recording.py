@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 
 import yaml
 from msgspec import UNSET
@@ -34,11 +33,14 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 
 
 def _represent_number(dumper: yaml.SafeDumper, number: float) -> yaml.ScalarNode:
-    """With no exponent, which a flow's reader would take for text."""
-    return dumper.represent_scalar("tag:yaml.org,2002:float", f"{Decimal(repr(number)):f}")
+    """Quotes make the dumper write a tag, without which a flow's reader takes an exponent or a long number for text."""
+    text = repr(number)
+    needs_tag = "e" in text or abs(number) >= 10**16
+    return dumper.represent_scalar(f"tag:yaml.org,2002:{type(number).__name__}", text, '"' if needs_tag else None)
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(int, _represent_number)
 _Dumper.add_representer(float, _represent_number)
 
 

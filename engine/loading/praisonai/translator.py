@@ -10,7 +10,7 @@ from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.dialect import Dialect, refuse_guard
 from flowdeck.engine.loading.guards import guard_advice
-from flowdeck.engine.loading.praisonai import keys
+from flowdeck.engine.loading.praisonai import keys, later_keys
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 _TOPIC = re.compile(r"\{\{\s*topic\b")
@@ -122,6 +122,7 @@ class Translator:
         return self._step_or_task(entries)
 
     def _step_or_task(self, entries: Entries) -> Entries:
+        self._drop(entries, later_keys.strays_in_step(entries) if self.recognised else {})
         if self.recognised and "output_json" in entries and entries["output_json"].switch is not None:
             self._drop(entries, {"output_json": "Give it a JSON Schema."})
         if self.recognised and (points := entries.get("expected_output")) and _is_list_of_texts(points):
@@ -282,6 +283,7 @@ class Translator:
     def _agent(self, entries: Entries) -> Entries:
         entries = _renamed(entries, "model", "llm")
         entries.pop("id", None)
+        self._drop(entries, later_keys.strays_in_agent(entries) if self.recognised else {})
         if "llm" in entries and entries["llm"].value == "":
             del entries["llm"]
         elif "llm" in entries and (settings := entries["llm"].entries):

@@ -5,41 +5,66 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from flowdeck.engine.flow.inputs import TYPE_NAMES
-from flowdeck.engine.flow.problems import Findings
+from flowdeck.engine.flow.problems import Findings, Position
 from flowdeck.engine.flow.yaml_nodes import YamlNode
 from flowdeck.engine.loading.guards import guard_advice
-from flowdeck.engine.loading.yaml.keys import EVERY_KEY
+from flowdeck.engine.loading.yaml.keys import EVERY_KEY, FIRST_KEYS
 
 _COLON = re.compile(r"\s*:")
 # What may be a key after all, as in {action: Go, confirm}, {action: Go, confirm:true} or {age: integer, city}.
 _BROKEN_ENTRY = re.compile(r"([^\W\d]\w*+)( *[:=].*| true| false| [\d.]+)?", re.DOTALL)
 _SETTING = re.compile(r"(?P<key>[^\W\d][\w-]*+(?: \w++)??)(?:(?P<mark> *[:=]| ) *(?P<value>[^\s/]\S*))?")
+_SENTENCES = ("action", "instructions", "expected_output", "description", "goal", "backstory", "message", "shell")
+_USE_QUOTES = "If it is more of the text, put quotes around all of that text."
 
 
-def is_a_setting(text: str, *, after_command: bool) -> bool:
-    """Whether a piece of unquoted text is a key that lacks its `: `, such as `needs_approval:true`."""
+def report_if_a_key(text: str, at: Position, findings: Findings, *, after_command: bool, in_a_list: bool) -> None:
+    """Looks at a piece of unquoted text that may be a key without its `: `, such as `needs_approval:true`.
+
+    It is refused where running without that key could do harm. `in_a_list`: it is one of several words between commas.
+    """
     if not (setting := _SETTING.fullmatch(text)):
-        return False
-    is_marked = bool((setting["mark"] or "").strip())
-    is_switch = (setting["value"] or "").lower() in ("true", "false", "yes", "no")
-    if not guard_advice(setting["key"]):
-        return is_switch and (setting["mark"] or "").endswith(":")
-    is_identifier = "_" in setting["key"] and " " not in setting["key"]
-    return is_marked or is_identifier or (after_command and (is_switch or not setting["value"]))
+        return
+    key, mark, value = setting["key"], (setting["mark"] or "").strip(), setting["value"] or ""
+    is_switch = value.lower() in ("true", "false", "yes", "no")
+    is_identifier = "_" in key and " " not in key
+    if guard_advice(key):
+        is_refused = mark == ":" or (is_switch and bool(mark))
+        is_refused |= after_command and (bool(mark) or is_switch or is_identifier or not value)
+        is_doubtful = bool(mark) or (is_identifier and not in_a_list)
+    elif key in EVERY_KEY and not after_command:
+        is_refused, is_doubtful = mark == ":" and is_switch, mark == ":"
+    else:
+        is_refused = after_command and is_switch and mark == ":"
+        is_doubtful = (is_switch and mark == ":") or key in EVERY_KEY
+    advice = f"For a key, line it up with the others and write `: ` and a value. {_USE_QUOTES}"
+    if is_refused:
+        findings.stop_new_runs(at, f"`{text}` looks like a key, and would be read as more of the text. {advice}")
+    elif is_doubtful:
+        findings.warn(at, f"`{text}` is read as more of the text before it. {advice}")
 
 
 def with_text_rejoined(
     pairs: Iterable[tuple[YamlNode, YamlNode]], findings: Findings
 ) -> Iterator[tuple[YamlNode, YamlNode]]:
-    found: list[tuple[YamlNode, YamlNode, list[str]]] = []
+    found: list[tuple[YamlNode, YamlNode, list[YamlNode]]] = []
     for key, value in pairs:
         if found and value.is_null and _goes_on(found[-1][0].text, found[-1][1], key, findings):
-            follows_at_once = key.at.source_line.endswith(",", 0, key.at.column - 1)
-            found[-1][2].extend(["," if follows_at_once else ", ", str(key.value)])
+            found[-1][2].append(key)
         else:
             found.append((key, value, []))
-    for key, value, rest in found:
-        yield key, replace(value, value=value.text + "".join(rest)) if rest else value
+    for key, value, pieces in found:
+        in_a_list = sum(" " not in piece.text for piece in pieces) > 1
+        for piece in pieces:
+            report_if_a_key(
+                str(piece.value), piece.at, findings, after_command=key.text == "shell", in_a_list=in_a_list
+            )
+        yield key, replace(value, value=value.text + "".join(map(_with_its_comma, pieces))) if pieces else value
+
+
+def _with_its_comma(piece: YamlNode) -> str:
+    follows_at_once = piece.at.source_line.endswith(",", 0, piece.at.column - 1)
+    return ("," if follows_at_once else ", ") + str(piece.value)
 
 
 def _goes_on(under: str, before: YamlNode, piece: YamlNode, findings: Findings) -> bool:
@@ -48,18 +73,12 @@ def _goes_on(under: str, before: YamlNode, piece: YamlNode, findings: Findings) 
         return False
     if _COLON.match(piece.at.source_line, piece.at.column - 1 + len(text)):
         return False
-    if not _could_be_text(text, before, findings):
-        return False
-    if not is_a_setting(text, after_command=under == "shell"):
-        return True
-    # The first release took such a key for text, and a run that it began goes on as it started.
-    if findings.started:
-        findings.warn(piece.at, f"`{text}` is read as more of the text before it. For a key, write `: ` and a value.")
-    return findings.started
-
-
-def _could_be_text(text: str, before: YamlNode, findings: Findings) -> bool:
     if not (entry := _BROKEN_ENTRY.fullmatch(text)):
         return True
-    follows_words = isinstance(before.data(), str) and before.text not in TYPE_NAMES
-    return follows_words and entry[1] not in EVERY_KEY and not findings.closest(entry[1], EVERY_KEY, cutoff=0.85)
+    if not isinstance(before.data(), str) or before.text in TYPE_NAMES:
+        return False
+    if entry[1] not in FIRST_KEYS and not findings.closest(entry[1], FIRST_KEYS, cutoff=0.85):
+        return True
+    if under in _SENTENCES:
+        findings.warn(piece.at, f"The comma ends the text, and `{text}` is read as a key with no value. {_USE_QUOTES}")
+    return False

@@ -33,4 +33,14 @@ SYNONYMS = {
     "switch": "route",
 }
 FLOW = tuple(dict.fromkeys((*SHARED, *keys_of(AgentFlow), "tasks", *GRAPH)))
+# A key that came later must not change how a file of the first release is read, so this list never grows.
+FIRST_KEYS = frozenset(
+    """action agent agents approve ask backstory budget by cache choices choose condition confirm context decide default
+    description else else_task expected_output fields from_csv from_file function goal history idempotent if include
+    input inputs instructions is_start llm loop manager_llm max_iter max_iterations max_retries max_visits max_workers
+    mcp_servers message model name next_tasks on_error on_failure on_reject on_timeout output_file output_json
+    output_variable over parallel process recipe repeat requests_per_minute required retry_delay review review_each role
+    route routing set shell should_run status stdin steps stop strict task_type tasks team teams then then_task timeout
+    tools type until uses var_name variables when""".split()  # noqa: SIM905
+)
 EVERY_KEY = {*STEP, *INSIDE, *TASK, *FLOW, *keys_of(Agent), *keys_of(Input)}

@@ -1,7 +1,9 @@
 """Turns YAML text into nodes. It follows PyYAML's events, so a limit is met before anything large is built."""
 
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +12,7 @@ import yaml
 from flowdeck.engine.base.limits import MAX_YAML_CHARS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, problem_at
 from flowdeck.engine.flow.yaml_nodes import YamlNode
-from flowdeck.engine.loading.yaml.commas import is_a_setting, with_text_rejoined
+from flowdeck.engine.loading.yaml.commas import report_if_a_key, with_text_rejoined
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
@@ -22,6 +24,7 @@ _STARTS_WITH_PLACEHOLDER = re.compile(r"""(^\s*-|:)\s+\{\{|[\[{][^"'{]*\{\{""")
 _TOO_DEEP = f"YAML can nest {MAX_YAML_DEPTH} levels at most."
 _APOSTROPHE = re.compile(r"[:-] +'[^']*\w'\w")
 _OPENS_BLOCK = re.compile(r": +[|>][+-]? *$")
+_COMMAND_KEY = re.compile(r"[ -]*shell:")
 _CUT_BY_COMMENT = re.compile(r" #\w")
 
 
@@ -119,17 +122,19 @@ class _Builder:
             if _CUT_BY_COMMENT.match(end.source_line, end.column - 1):
                 self._findings.warn(end.onto("#"), "From # on this is a comment. To keep it, put the text in quotes.")
             self._look_for_keys(range(at.line + 1, end.line + 1), event.value)
-        return YamlNode(event.value, at, plain=bare and not (event.tag or "").endswith((":str", "!")))
+        tag = event.tag or ""
+        return YamlNode(
+            event.value, at, plain=bare and not tag.endswith((":str", "!")), number=_number(tag, event.value)
+        )
 
     def _look_for_keys(self, numbers: range, text: str) -> None:
         """Unquoted text goes on over the lines that are indented under it, even one that was meant as a key."""
         for number in numbers:
             line = self._lines[number - 1].strip()
-            if ":" in line and line in text and is_a_setting(line, after_command=False):
-                message = (
-                    f"`{line}` is read as more of the text above. For a key, line it up and put a space after `:`."
-                )
-                self._findings.stop_new_runs(Position(self._file, number, 1, self._lines).onto(line), message)
+            if ":" in line and line in text:
+                after_command = bool(_COMMAND_KEY.match(self._lines[numbers.start - 2]))
+                at = Position(self._file, number, 1, self._lines).onto(line)
+                report_if_a_key(line, at, self._findings, after_command=after_command, in_a_list=False)
 
     def _children(self, events: Iterator[Any], depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(events), yaml.CollectionEndEvent):
@@ -196,3 +201,13 @@ class _Builder:
         else:
             hint = "Line this up with its neighbours, and put quotes around text that starts with a symbol."
         return _refusal(at, f"This is not valid YAML: {problem}. {hint}")
+
+
+def _number(tag: str, text: str) -> int | float | None:
+    """Reads a value with the tag `!!int` or `!!float`."""
+    with suppress(ValueError):
+        if tag.endswith(":int"):
+            return int(text)
+        if tag.endswith(":float") and math.isfinite(number := float(text)):
+            return number
+    return None

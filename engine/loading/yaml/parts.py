@@ -18,7 +18,7 @@ from flowdeck.engine.flow.prompt_files import Prompted, PromptFile
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.dialect import Dialect, refuse_guard
 from flowdeck.engine.loading.guards import guard_advice
-from flowdeck.engine.loading.yaml.keys import CHECK, SYNONYMS
+from flowdeck.engine.loading.yaml.keys import CHECK, EVERY_KEY, FIRST_KEYS, SYNONYMS
 
 P = TypeVar("P", bound=Part)
 
@@ -70,7 +70,8 @@ class PartReader:
     def _report_unknown(self, key: str, node: YamlNode, keys: Collection[str], where: str, runs_code: bool) -> None:
         """In another tool's file it only warns, unless leaving it out could change what acts or what is asked."""
         advice, guard = advice_on(key, keys), guard_advice(key, node)
-        is_slip = nearest(key[:100], keys, cutoff=0.85)
+        near = nearest(key[:100], keys, cutoff=0.85)
+        is_slip = near and near not in EVERY_KEY - FIRST_KEYS
         if is_slip or not self._dialect:
             if guard and not self.findings.closest(key, keys):
                 advice = advice or guard
