@@ -20,6 +20,8 @@ _FIRST_ROW = re.compile(r'^(?=.*[^\s,;|"])(?:"[^"]*"|[^\n])+', re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 # An amount with a decimal comma, such as `-1.234,50 €`, or a line with no comma.
 _ONE_VALUE = re.compile(r"[^\w,]*\d[\d. ]*,\d+[^\d,]*|[^,]*")
+# Such as `Müller, Hans`.
+_ONE_NAME = re.compile(r"[^,]+, [^,\d]+")
 _CHARS_SAMPLED = 20_000
 
 
@@ -34,29 +36,38 @@ def parse_lines(text: str, name: str) -> tuple[list[str], list[str]]:
 def parse_csv(text: str, name: str, wanted: Set[str] = frozenset()) -> Table:
     """`wanted` holds the plain names of the columns that the flow reads. Raises UsageError."""
     if declared := _DECLARED.match(text):
-        text, separator = text[declared.end() :], declared[1]
-    else:
-        separator = _find_separator(text, name, wanted)
-    remedy = f"Put quotes around a cell with {separator!r} in it, and give each column a name."
-    table = read_table(_rows(text, name, separator), Source(name, "line", remedy), wanted)
-    if separator == "," and not declared and _may_be_one_column(table, text, wanted):
-        whole = shorten(", ".join(table.columns), 60)
+        return _read_split_by(declared[1], text[declared.end() :], name, wanted)
+    separator = _find_separator(text, name, wanted)
+    table = _read_split_by(separator, text, name, wanted)
+    lines = [line.strip() for line in text[:_CHARS_SAMPLED].split("\n")]
+    header = ", ".join(table.columns)
+    if separator != "," or len(table.columns) < 2 or header not in lines:
+        return table
+    # The header's commas have a space after them, as in prose: `Amount, EUR` or `Surname, Name;Town`.
+    other = next((mark for mark in ";\t|" if mark in header), "")
+    is_read_split = bool(wanted & set(map(plain_name, table.columns)))
+    if not is_read_split and (other or plain_name(header) in wanted):
+        return _read_split_by(other or ";", text, name, wanted)
+    rows = lines[lines.index(header) + 1 :]
+    if other or (table.rows and not is_read_split and _may_be_one_column(rows, len(table.columns))):
+        mark = other or ";"
+        whole = shorten(next(part for part in header.split(mark) if "," in part), 60)
         table.warnings.append(
             f"{name} is read as {len(table.columns)} columns, but `{whole}` may be the name of one. "
-            "If it is, add the first line sep=; and if not, sep=,"
+            f"If it is, add the first line sep={mark} and if not, sep=,"
         )
     return table
 
 
-def _may_be_one_column(table: Table, text: str, wanted: Set[str]) -> bool:
-    """Whether the header has a comma as prose does, as in `Amount, EUR`, and no row plainly has several cells."""
-    if len(table.columns) < 2 or not table.rows or wanted & set(map(plain_name, table.columns)):
-        return False
-    lines = [line.strip() for line in text[:_CHARS_SAMPLED].split("\n")]
-    header = ", ".join(table.columns)
-    return header in lines and all(
-        _ONE_VALUE.fullmatch(_QUOTED.sub("", line)[:200]) for line in lines[lines.index(header) + 1 :]
-    )
+def _read_split_by(separator: str, text: str, name: str, wanted: Set[str]) -> Table:
+    remedy = f"Put quotes around a cell with {separator!r} in it, and give each column a name."
+    return read_table(_rows(text, name, separator), Source(name, "line", remedy), wanted)
+
+
+def _may_be_one_column(lines: list[str], columns: int) -> bool:
+    """Says whether no row plainly has several cells."""
+    rows = (_QUOTED.sub("", line)[:200] for line in lines)
+    return all(_ONE_VALUE.fullmatch(row) or (columns == 2 and _ONE_NAME.fullmatch(row)) for row in rows)
 
 
 @dataclass(frozen=True)

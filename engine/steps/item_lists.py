@@ -30,6 +30,9 @@ def items_in_text(frame: Frame, text: str) -> list[Data]:
     if len(meant) > 1:
         first, second, *_ = (shorten(written, 40) for written in meant)
         raise frame.fail(f"`over` is text with several lists that could be meant: {first} and {second}. {_ADVICE}")
+    if meant and not all(lists):
+        taken = shorten(next(iter(meant)), 40)
+        frame.warn(f"`over` is text with an empty list and {taken}, and the loop takes the one with items. {_ADVICE}")
     return next(iter(meant.values()), [])
 
 
