@@ -1,12 +1,17 @@
 """Writes a file so that a kill, a full disk or a power cut leaves the old content or the new, and never a part."""
 
 import errno
+import fcntl
 import os
-import secrets
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+from flowdeck.engine.base.data import digest
+
+_AS_IT_IS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def write_atomically(
@@ -34,29 +39,66 @@ def write_atomically(
         check()
         target.write_bytes(content)
         return
-    draft = draft or target.with_name(f".flowdeck-{secrets.token_hex(6)}.tmp")
-    try:
-        _write_draft(draft, content, before)
+    # Every write of a file has the same draft, so the next one clears away what a kill has left.
+    draft = draft or target.with_name(f".flowdeck-{digest(os.fsencode(f'{os.getuid()} {target.name}'))[:12]}.tmp")
+    with _new_draft(draft) as file:
+        _fill(file, content, before)
         check()
         _put_in_place(draft, target, content)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _is_an_open_stream(path: Path) -> bool:
     return str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
 
 
-def _write_draft(draft: Path, content: bytes, before: os.stat_result | None) -> None:
-    with draft.open("xb") as file:
-        if before:
-            with suppress(PermissionError):
-                os.fchown(file.fileno(), before.st_uid, before.st_gid)
-            with suppress(PermissionError):  # Some file systems have no modes.
-                os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+@contextmanager
+def _new_draft(draft: Path) -> Iterator[BinaryIO]:
+    """A draft is locked for as long as its writer lives. So one in the way is waited for, and then removed."""
+    while True:
+        try:
+            file = draft.open("xb")
+        except FileExistsError:
+            with suppress(FileNotFoundError), os.fdopen(os.open(draft, _AS_IT_IS), "rb") as other:
+                _lock(other)
+                _remove_if_in_place(draft, other)
+            continue
+        with file:
+            try:
+                _lock(file)
+                # Another writer may have taken it for a leftover before it was locked.
+                if _is_in_place(draft, file):
+                    yield file
+                    return
+            finally:
+                _remove_if_in_place(draft, file)
+
+
+def _lock(file: BinaryIO) -> None:
+    with suppress(OSError):  # Some file systems have no locks.
+        fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def _is_in_place(draft: Path, file: BinaryIO) -> bool:
+    try:
+        return os.path.samestat(draft.lstat(), os.fstat(file.fileno()))
+    except FileNotFoundError:
+        return False
+
+
+def _remove_if_in_place(draft: Path, file: BinaryIO) -> None:
+    if _is_in_place(draft, file):
+        draft.unlink()
+
+
+def _fill(file: BinaryIO, content: bytes, before: os.stat_result | None) -> None:
+    if before:
+        with suppress(PermissionError):
+            os.fchown(file.fileno(), before.st_uid, before.st_gid)
+        with suppress(PermissionError):  # Some file systems have no modes.
+            os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
+    file.write(content)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _put_in_place(draft: Path, target: Path, content: bytes) -> None:
