@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
+from flowdeck.engine.base.accounts import account_name
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.journal.approvers import is_approver, only
 from flowdeck.engine.journal.events import Answered, PauseOpened
 
 if TYPE_CHECKING:
@@ -46,6 +48,11 @@ class Reviews:
                 raise UsageError(f"{prefix} is a run. Give the id of its review: {' or '.join(of_run[:5])}.") from None
             raise
 
+    def refusal(self, pause: PauseOpened) -> str:
+        """Says why this client's person may not answer the pause. It is empty if they may."""
+        name = self._name_at(pause)
+        return "" if is_approver(name, pause.approvers) else f"{only(pause.approvers)}, and you are {name}."
+
     def approve(
         self,
         review: PendingReview,
@@ -60,12 +67,14 @@ class Reviews:
         """
         from flowdeck.engine.runner.answers import approval
 
+        self._require_allowed([review])
         self._record(review, approval(review.pause, edit, values, always=always))
 
     def reject(self, review: PendingReview, *, note: str = "", drop: bool = False) -> None:
         """Says no. `drop` leaves the loop's item out or, outside a loop, skips the step."""
         from flowdeck.engine.runner.answers import rejection
 
+        self._require_allowed([review])
         self._record(review, rejection(review.pause, note, drop=drop))
 
     def outputs_of(self, run_id: str, step: str = "") -> list[PendingReview]:
@@ -81,6 +90,7 @@ class Reviews:
         """Approves them as they are, in one commit. Returns those that were still open."""
         from flowdeck.engine.runner.answers import approval
 
+        self._require_allowed(reviews)
         return self._record_all(reviews, [approval(review.pause) for review in reviews])
 
     def reject_all(
@@ -89,13 +99,24 @@ class Reviews:
         """Rejects them in one commit. Returns those that were still open."""
         from flowdeck.engine.runner.answers import rejection
 
+        self._require_allowed(reviews)
         return self._record_all(reviews, [rejection(review.pause, note, drop=drop) for review in reviews])
+
+    def _name_at(self, pause: PauseOpened) -> str:
+        """Empty where anyone may answer: the store then takes the name from the terminal."""
+        return self._client.by or (account_name() if pause.approvers else "")
+
+    def _require_allowed(self, reviews: Sequence[PendingReview]) -> None:
+        for _, pause in reviews:
+            if refusal := self.refusal(pause):
+                outcome = "None of the reviews was answered." if len(reviews) > 1 else "It is still open."
+                raise UsageError(f"Review {pause.id}: {refusal} {outcome}", code="not_allowed", address=pause.address)
 
     def _record_all(self, reviews: Sequence[PendingReview], answers: list[Answered]) -> list[PendingReview]:
         from flowdeck.engine.runner.answers import record_answers
 
-        for answer in answers:
-            answer.by = self._client.by
+        for review, answer in zip(reviews, answers, strict=True):
+            answer.by = self._name_at(review.pause)
         taken = record_answers(
             self._store, [(*review, answer) for review, answer in zip(reviews, answers, strict=True)]
         )
@@ -107,6 +128,6 @@ class Reviews:
     def _record(self, review: PendingReview, answer: Answered) -> None:
         from flowdeck.engine.runner.answers import record_answer
 
-        answer.by = self._client.by
+        answer.by = self._name_at(review.pause)
         record_answer(self._store, review.run_id, review.pause, answer)
         self._client.on_work(review.run_id)

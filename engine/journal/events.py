@@ -385,6 +385,8 @@ class PauseOpened(_Event, kw_only=True):
     file: ProposedChange | None = None
     # What an answer with `always` allows.
     permission: Permission | None = None
+    # Who may answer. Empty: anyone.
+    approvers: list[str] = []
 
 
 class PauseWithdrawn(_Event, kw_only=True):
@@ -478,8 +480,16 @@ class Answered(_Command, kw_only=True):
     drop: bool = False
 
 
+class Move(_Record, kw_only=True):
+    """Where the run's folder and its flow's file are from now on."""
+
+    folder: str
+    flow: str
+
+
 class ResumeAsked(_Command, kw_only=True):
     budget: dict[str, float] = {}
+    move: Move | None = None
 
 
 class CancelAsked(_Command, kw_only=True):

@@ -99,6 +99,8 @@ class Allowed(TypedDict):
     command: NotRequired[str]
     rule: NotRequired[str]
     review: NotRequired[str]
+    # Who answered that review, where it named its approvers.
+    approver: NotRequired[str]
     # In a rerun that reuses the call's result: the run in which it was allowed.
     run: NotRequired[str]
 

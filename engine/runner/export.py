@@ -10,6 +10,7 @@ from msgspec import UNSET
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal import notes
+from flowdeck.engine.journal.approvers import only
 from flowdeck.engine.journal.mailbox import Letter
 from flowdeck.engine.journal.nodes import Node, Pause
 from flowdeck.engine.journal.result import RunResult, UsageTotal
@@ -111,6 +112,8 @@ def _describe_pause(pause: Pause) -> Iterator[str]:
     opened, answer = pause.opened, pause.answer
     yield f"### {_inline(opened.address)} ({opened.kind} {opened.id})"
     yield f"Asked at {_moment(opened.at)}" + (f": {_inline(opened.message)}" if opened.message else ".")
+    if opened.approvers:
+        yield f"{_inline(only(opened.approvers))}."
     if opened.content is not None:
         yield _fenced(opened.diff or opened.content)
     if answer is None:

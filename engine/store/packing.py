@@ -19,6 +19,8 @@ LARGE = 1024
 _PREVIEW_LENGTH = 200
 # Lists show these fields of an event, so their placeholder is the start of their text.
 PREVIEWED = {"RunCreated": ("input",), "PauseOpened": ("message", "content"), "RunStopped": ("output",)}
+# A list needs these whole: with a placeholder for its approvers, a pause would be open to anyone.
+_KEPT = ("approvers",)
 _DEEPEST = 12
 _PLACEHOLDERS = {ord("{"): Raw(b"{}"), ord("["): Raw(b"[]"), ord('"'): Raw(b'""')}
 
@@ -60,7 +62,7 @@ class Packer:
             if len(value) >= LARGE and name in previewed:
                 references.append(Reference((name,), self._add(_join(*self._split(value, 1))), len(value)))
                 fields[name] = Raw(_encode(_preview(value)))
-            elif len(value) >= LARGE:
+            elif len(value) >= LARGE and name not in _KEPT:
                 fields[name] = self._replace(value, name, references, 1)
         return bytes(_join(Raw(_encode(fields)), references))
 

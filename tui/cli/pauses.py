@@ -8,7 +8,7 @@ from flowdeck.engine.base.data import as_text, block_text
 from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.tui.shared.exact import exact
-from flowdeck.tui.shared.pause_wording import after_no, after_timeout, question_of, time_left
+from flowdeck.tui.shared.pause_wording import after_no, after_timeout, question_of, time_left, who_may_answer
 from flowdeck.tui.shared.text import GLYPHS
 
 _MOST_LINES = 12
@@ -25,6 +25,8 @@ def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False)
         lines.append(_quote(pause, whole))
     if pause.kind == "ask":
         lines += [_describe_field(name, field) for name, field in (pause.fields or {}).items()]
+    if pause.approvers:
+        lines.append(exact(who_may_answer(pause)))
     if pause.deadline is not None:
         lines.append(f"With no answer, {after_timeout(pause)} ({time_left(pause, time.time())}).")
     commands = _commands(pause)

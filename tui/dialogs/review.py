@@ -73,6 +73,8 @@ class ReviewDialog(Dialog[None]):
         self._waiting: list[PendingReview] = []
         self._page: ReviewPage | None = None
         self._answerable = True
+        # Why this person may read the pause and not answer it.
+        self._refusal = ""
         self._opened_at = time.monotonic()
         self._settled_at = 0.0
         self._frame, self._notice = Vertical(classes="dialog"), Notice(id="problem")
@@ -109,13 +111,17 @@ class ReviewDialog(Dialog[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if (page := self._page) is None:
             return action == "later"
-        deciding = self._answerable and not page.rejecting
+        may_answer = self._answerable and not self._refusal
+        deciding = may_answer and not page.rejecting
         return {
             "approve": deciding,
             "always": deciding and page.pause.permission is not None and not page.editing,
-            "reject": self._answerable,
-            "drop": self._answerable and wording.offers_drop(page.pause) and (page.rejecting or not page.editing),
-            "queue": deciding and len(self._waiting) >= wording.MANY_REVIEWS and not page.editing,
+            "reject": may_answer,
+            "drop": may_answer and wording.offers_drop(page.pause) and (page.rejecting or not page.editing),
+            "queue": self._answerable
+            and not page.rejecting
+            and len(self._waiting) >= wording.MANY_REVIEWS
+            and not page.editing,
             "edit": deciding and (page.is_editable or page.form is not None),
             "outside": deciding and page.is_editable,
             "discard": deciding and page.editing,
@@ -295,7 +301,8 @@ class ReviewDialog(Dialog[None]):
         if following := next((other for other in others if other.pause.id in still_open), None):
             await self._turn_to(following)
             self._settled_at = time.monotonic() + SETTLE_SECONDS
-            self._notice.say(f"Your answer to {wording.place_of(pause)} is recorded.", "success")
+            recorded = f"Your answer to {wording.place_of(pause)} is recorded. {self._refusal}".strip()
+            self._notice.say(recorded, "warning" if self._refusal else "success")
         else:
             self.dismiss()
 
@@ -315,14 +322,20 @@ class ReviewDialog(Dialog[None]):
             await self._frame.remove_children(ReviewPage)
             await self._frame.mount(page, before=0)
             self._page, self._run_id, self._pause_id, self._answerable = page, run_id, pause.id, True
+            self._refusal = self.app.client.reviews.refusal(pause)
             self._notice.clear()
+            if self._refusal:
+                self._notice.say(self._refusal, "warning")
+                page.make_read_only()
             rehearsal = " · rehearsal" if created.options.script is not None else ""
             title = f"{wording.words_for(pause).title} · {shorten(created.name, 30)}{rehearsal}"
             self._frame.border_title = Content(printable(f"{title} · {wording.place_of(pause)}"))
             self._name_item(run_id, page)
-            self.query_one("#consequences", Static).update(page.consequences())
+            consequences = self.query_one("#consequences", Static)
+            consequences.update(page.consequences())
+            consequences.display = not self._refusal
             # A tool's arguments are mostly read and allowed, not typed.
-            (page.focus_work if to_work and pause.kind != "confirm" else page.focus_reading)()
+            (page.focus_work if to_work and pause.kind != "confirm" and not self._refusal else page.focus_reading)()
             self._draw()
 
     @work(group="item")

@@ -154,6 +154,11 @@ class ReviewPage(Vertical):
             return None
         return self._editor.text
 
+    def make_read_only(self) -> None:
+        """Keeps the form and the choices from taking an answer that would be refused."""
+        for control in filter(None, (self.form, self.choices)):
+            control.disabled = True
+
     def name_item(self, item: str) -> None:
         self._top.update(Content.assemble(self._headline, "  ", (printable(item), f"not bold {MUTED}")))
 
@@ -173,7 +178,8 @@ class ReviewPage(Vertical):
     def focus_reading(self) -> None:
         """Focuses a widget that takes no key for text."""
         document = self._document if self._has_reading else None
-        self.screen.set_focus(None if self._editor else self.choices or document)
+        choices = self.choices if self.choices and not self.choices.disabled else None
+        self.screen.set_focus(None if self._editor else choices or document)
 
     async def edit(self, text: str | None = None) -> None:
         if self._editor is None:
@@ -252,6 +258,8 @@ class ReviewPage(Vertical):
             rows.insert(1, ("Always", "success", f"also allows {self.pause.permission} for the rest of this run"))
         if self.pause.deadline is not None:
             rows.append(("Timeout", "warning", wording.after_timeout(self.pause)))
+        if self.pause.approvers:
+            rows.append(("Who", "warning", wording.who_may_answer(self.pause)))
         return Content("\n").join(
             Content.assemble((f"{name:<9}", f"$text-{tone}"), (printable(effect), MUTED)) for name, tone, effect in rows
         )

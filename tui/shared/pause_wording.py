@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from flowdeck.engine.journal.approvers import only
 from flowdeck.engine.journal.events import PauseOpened, Plan
 from flowdeck.engine.journal.payloads import (
     OnReject,
@@ -61,6 +62,10 @@ def words_for(pause: PauseOpened) -> Words:
 
 def question_of(pause: PauseOpened) -> str:
     return pause.message or words_for(pause).question
+
+
+def who_may_answer(pause: PauseOpened) -> str:
+    return f"{only(pause.approvers)}." if pause.approvers else ""
 
 
 def place_of(pause: PauseOpened, room: int = 40) -> str:

@@ -136,10 +136,18 @@ def _chosen(client: "Client", ids: list[str] | None, run: str | None, every: boo
         raise UsageError("Give either the ids of reviews, or --run RUN --all. `flowdeck reviews` lists what waits.")
     run_id = client.history.find(run)
     if found := client.reviews.outputs_of(run_id, step):
-        return found
+        return _own(client, found)
     where = f"run {run_id} at a step {step!r}" if step else f"run {run_id}"
     advice = "--all never covers a confirmation or a question; `flowdeck reviews` lists what waits."
     raise UsageError(f"No output waits for review in {where}. {advice}", code="not_found")
+
+
+def _own(client: "Client", found: list["PendingReview"]) -> list["PendingReview"]:
+    """Leaves out the reviews that are for other people. If all are, answering them gives the refusal."""
+    own = [review for review in found if not client.reviews.refusal(review.pause)]
+    if 0 < len(own) < len(found):
+        say(f"Left open: {count(len(found) - len(own), 'review')} that only others may answer.")
+    return own or found
 
 
 def _wake_and_report(

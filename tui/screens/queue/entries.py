@@ -12,9 +12,9 @@ from flowdeck.engine.journal.items import add_columns, as_columns, item_around, 
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.shared.pause_wording import words_for
 
-# The queue's own columns. The last three show only where the rows differ in them.
-NUMBER, STEP, KIND, RUN = "#", "step", "kind", "run"
-OWN_COLUMNS = (NUMBER, STEP, KIND, RUN)
+# The queue's own columns. All but the first show only where the rows differ in them.
+NUMBER, STEP, KIND, RUN, APPROVERS = "#", "step", "kind", "run", "approvers"
+OWN_COLUMNS = (NUMBER, STEP, KIND, RUN, APPROVERS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class Entry:
     # How the review's `when` came out, if it has one.
     reason: str
     cells: dict[str, str]
+    # Why this person may not answer it.
+    refusal: str = ""
 
     @property
     def pause(self) -> PauseOpened:
@@ -34,6 +36,10 @@ class Entry:
     def is_output(self) -> bool:
         """Only these are answered together. A confirmation or a question is opened and read."""
         return self.pause.kind == "review"
+
+    @property
+    def can_be_marked(self) -> bool:
+        return self.is_output and not self.refusal
 
 
 class EntryReader:
@@ -54,7 +60,7 @@ class EntryReader:
                 self._followers[run].poll()
         views = {run: follower.view for run, follower in self._followers.items()}
         self._entries = {
-            pause.id: self._entries.get(pause.id) or _entry(views[run], pause.id)
+            pause.id: self._entries.get(pause.id) or _entry(views[run], pause.id, self._client.reviews.refusal(pause))
             for run, pause in waiting
             if pause.id in views[run].pauses
         }
@@ -65,15 +71,15 @@ def _place(entry: Entry) -> list[str]:
     return [part.zfill(12) for part in entry.pause.address.split("/") if part.isdecimal()]
 
 
-def _entry(view: RunView, pause_id: str) -> Entry:
+def _entry(view: RunView, pause_id: str, refusal: str) -> Entry:
     pause = view.pauses[pause_id].opened
     node = view.nodes[pause.address]
     around, note = item_around(node), node.note(notes.gate_topic(pause.name))
     item = item_value(around) if around else None
     cells: dict[str, Data] = {NUMBER: around.name if around else "", STEP: pause.step, RUN: view.id}
-    cells[KIND] = words_for(pause).title.lower()
+    cells[KIND], cells[APPROVERS] = words_for(pause).title.lower(), ", ".join(pause.approvers)
     for name, value in filter(None, (item, ("output", pause.content))):
         for column, cell in as_columns(value, name).items():
             add_columns(cells, {f"{name}.{column}" if column in cells else column: cell})
     texts = {column: as_text(cell) for column, cell in cells.items()}
-    return Entry(PendingReview(view.id, pause), item, note.text if note else "", texts)
+    return Entry(PendingReview(view.id, pause), item, note.text if note else "", texts, refusal)

@@ -100,7 +100,7 @@ class QueueScreen(Screen[None]):
             self._table.action_move(1)
 
     def action_mark_all(self) -> None:
-        shown = {entry for entry in self._table.rows if entry.is_output}
+        shown = {entry for entry in self._table.rows if entry.can_be_marked}
         self._table.marked = set() if shown <= self._table.marked else shown
         self._draw()
 
@@ -108,7 +108,7 @@ class QueueScreen(Screen[None]):
         table = self._table
         start = table.rows.index(self._anchor) if self._anchor and self._anchor in table.rows else table.cursor
         first, last = sorted((start, table.cursor))
-        table.marked |= {entry for entry in table.rows[first : last + 1] if entry.is_output}
+        table.marked |= {entry for entry in table.rows[first : last + 1] if entry.can_be_marked}
         self._anchor = table.current
         self._draw()
 
@@ -125,7 +125,9 @@ class QueueScreen(Screen[None]):
             answering.send_back()
 
     def action_edit(self) -> None:
-        if (entry := self._table.current) and has_form(entry.pause):
+        if (entry := self._table.current) and entry.refusal:
+            self.app.notify(entry.refusal, severity="warning")
+        elif entry and has_form(entry.pause):
             self.app.push_screen(OutputForm(entry.review))
         elif entry:
             self.app.push_screen(ReviewDialog(entry.review.run_id, entry.pause.id, alone=True, editing=True))
@@ -178,9 +180,11 @@ class QueueScreen(Screen[None]):
             self.app.pop_screen()
 
     def _can_be_marked(self, entry: Entry) -> bool:
-        if not entry.is_output:
+        if entry.refusal:
+            self.app.notify(entry.refusal, severity="warning")
+        elif not entry.is_output:
             self.app.notify("Only outputs are answered together. Press enter to read and answer this one.")
-        return entry.is_output
+        return entry.can_be_marked
 
     def _answering(self) -> Answering | None:
         """Takes the marked rows that the filter shows or, with no marks at all, the current row."""
@@ -242,6 +246,8 @@ def _blocks(entry: Entry) -> list[Block]:
     """Shows all of it as written, since Markdown would hide some of what is approved."""
     blocks = [heading("Why it waits"), Block(wording.question_of(entry.pause), tight=bool(entry.reason))]
     blocks += [Block(entry.reason, tone="warning")] if entry.reason else []
+    if who := entry.refusal or wording.who_may_answer(entry.pause):
+        blocks += [heading("Who may answer"), Block(who, tone="warning")]
     parts = [(entry.item[0].capitalize(), entry.item[1])] if entry.item else []
     for title, value in (*parts, ("Output" if entry.is_output else "About", entry.pause.content)):
         lines = (f"{name}: {as_text(cell)}" for name, cell in as_columns(value, "").items())
