@@ -25,7 +25,7 @@ from flowdeck.engine.journal import events as ev
 from flowdeck.engine.language import prompts
 from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.loading.prompt_texts import PromptTexts
-from flowdeck.engine.models.api_keys import required_keys
+from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
 from flowdeck.engine.runner.forks import forked_models, require_agents
@@ -51,6 +51,8 @@ class Launch:
     # An earlier run's texts of the prompt files, to use in place of the files.
     prompts: dict[str, str] | None = None
     warnings: list[str] = field(default_factory=list)
+    # It is only to be planned, so a model that cannot be used here is a warning.
+    is_plan: bool = False
 
 
 def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
@@ -79,9 +81,15 @@ def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunC
     run_input, defaults = starting_values(flow, given_input, launch.clock | given)
     values = launch.clock | defaults | given | {"input": run_input}
     llms, later = filled_at_launch(llms_of(flow, options), flow, values)
-    # A worker has keys of its own, and checks them itself.
-    key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
     warnings = [*launch.warnings, *map(str, report.problems)]
+    try:
+        # A worker has keys of its own, and checks them itself.
+        key_names = required_keys(llms, environment) if options.script is None and not options.temporal else []
+    except MissingKeyError as error:
+        if not (launch.is_plan and earlier):
+            raise
+        key_names = earlier.key_names
+        warnings.append(f"The rerun cannot start here yet. {error.reason}")
     warnings += _likely_typos(given, [*report.inputs, *flow.variables]) + dotenv_warnings(launch.folder)
     warnings += _single_braces(flow, report, given)
     if report.uses_input and run_input is None and not options.talk and not _gives_the_topic(flow, given):
@@ -120,6 +128,7 @@ def create_rerun(
     variables: dict[str, Data] | None = None,
     flow: AgentFlow | None = None,
     models: Mapping[str, str] | None = None,
+    is_plan: bool = False,
 ) -> tuple[str, AgentFlow]:
     """A new run of the flow as it is now, which reuses what is unchanged. A rehearsal's rerun is a rehearsal."""
     store.require_readable(run_id)
@@ -146,7 +155,9 @@ def create_rerun(
     given = earlier.given_variables | (variables or {})
     given_input = given.pop("input", earlier.given_input)
     given_input, given = given_again(earlier, [given_input, given])
-    launch = Launch(given_input, given, options, Path(earlier.folder), earlier.clock, warnings=warnings)
+    launch = Launch(
+        given_input, given, options, Path(earlier.folder), earlier.clock, warnings=warnings, is_plan=is_plan
+    )
     if view.open_pauses:
         launch.warnings.append(
             f"The reviews of the earlier run are still open, and answering one lets that run go on too. "

@@ -109,16 +109,23 @@ def _gist(why: str) -> str:
 
 def _group_lines(group: list[PlanEntry]) -> Iterator[PlanLine]:
     first = group[0]
-    is_alike = all(entry.why == first.why for entry in group)
     about = shorten(first.about, 100) + (" …" if any(entry.about != first.about for entry in group) else "")
     what = f"$ {about}" if first.kind == "shell" else f"{_KINDS.get(first.kind, first.kind)} {about}".rstrip()
     yield [("  ", "plain"), (_place(group), "strong"), (f"  {what}", "plain")]
-    yield [("    " + (first.why if is_alike else f"at {first.address}, for one, {first.why}"), "muted")]
+    yield [(f"    {_why(group)}", "muted")]
     changed = [line for line in first.diff.splitlines()[3:] if line[:1] in ("+", "-")]
     for line in changed[:_MOST_DIFF_LINES]:
         yield [(f"    {line[0]} {shorten(line[1:], 200)}", "added" if line[0] == "+" else "removed")]
     if (left_out := len(changed) - _MOST_DIFF_LINES) > 0:
         yield [(f"    and {count(left_out, 'more line')}", "muted")]
+
+
+def _why(group: list[PlanEntry]) -> str:
+    first, reasons = group[0], {entry.why for entry in group}
+    if len(reasons) == 1:
+        return first.why
+    patterns = {_NUMBER.sub("*", why) for why in reasons}
+    return patterns.pop() if len(patterns) == 1 else f"at {first.address}, for one, {first.why}"
 
 
 def _place(group: list[PlanEntry]) -> str:

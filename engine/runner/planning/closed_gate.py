@@ -54,7 +54,7 @@ class ClosedGate:
         if effect.call:
             self._last_calls[frame.address] = effect, before
         verdict, why, diff, cause = self._judge(frame, effect, decision, before, reach, given, files)
-        about = reasons.about(frame, effect, self._keys)
+        about = (watch.read and _as_written(watch, frame, effect)) or reasons.about(frame, effect, self._keys)
         entry = PlanEntry(address=frame.address, kind=effect.kind, why=why, about=about, diff=diff)
         if verdict == "reused":
             self._entries.add(verdict, entry)
@@ -225,6 +225,13 @@ class ClosedGate:
         if fixes and not self._entries.has(at.address, "fix"):
             entry = PlanEntry(address=at.address, kind="fix", why="a check that fails sends the work back")
             self._entries.add("maybe", entry, self._estimate(*self._last_calls[at.address]) * fixes)
+
+
+def _as_written(watch: StepWatch, frame: Frame, effect: Effect) -> str:
+    """Gives a command or a file's name with its placeholders, where those were filled with stand-ins."""
+    if effect.kind == "shell" and effect.name == "command":
+        return frame.plan.about
+    return watch.step.output_file if effect.kind == "write" else ""
 
 
 def _unseen_reads(frame: Frame, effect: Effect) -> Unknown | None:

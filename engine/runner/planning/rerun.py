@@ -35,7 +35,9 @@ def plan_rerun(
     """Raises UsageError wherever the rerun itself would be refused, except for a missing key."""
     scratch = ScratchStore(store)
     with _no_bytecode_written():
-        new_id, flow = create_rerun(scratch, run_id, from_step=from_step, variables=variables, flow=flow, models=models)
+        new_id, flow = create_rerun(
+            scratch, run_id, from_step=from_step, variables=variables, flow=flow, models=models, is_plan=True
+        )
         journal = Journal(scratch, ScratchLease(), new_id)
         return blocking(_go_through(Run(journal, *take_up(journal, flow))))
 

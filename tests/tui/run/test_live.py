@@ -107,8 +107,8 @@ async def test_a_limit_is_raised_and_a_rerun_from_a_step_is_compared(store, star
         await pilot.press("enter")
         await until(pilot, "Completed")
         await pilot.press("G", "R")
-        await until(pilot, "Rerun from two?")
-        await pilot.press("y")
+        await until(pilot, "`--from` has it run afresh")
+        await pilot.press("enter")
         await until(pilot, lambda: pilot.app.last_run_id != run_id and "Completed" in text_of(pilot.app))
         assert "↺ reused" in row(pilot, "steps", "one")
         assert len(model_server.requests) == 3

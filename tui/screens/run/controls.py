@@ -3,14 +3,13 @@
 Dialogs are imported when first used, to keep the first frame quick.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Literal
 
 from flowdeck.engine.base.fields import FormField, read_value, type_name
 from flowdeck.engine.journal import events as ev
 from flowdeck.tui.panels.feed import Feed, pause_under
-from flowdeck.tui.panels.labels import path_of, step_of
+from flowdeck.tui.panels.labels import step_of
 from flowdeck.tui.panels.variables import VariablesPanel
 from flowdeck.tui.widgets.document import value_block
 from flowdeck.tui.widgets.value import ValueScreen
@@ -72,21 +71,14 @@ class Controls:
         resume_run(self._app, self._view, self._feed.follow)
 
     def rerun(self) -> None:
-        step = step_of(self._feed.selected)
+        from flowdeck.tui.dialogs.rerun import offer_rerun
+
+        step, start = step_of(self._feed.selected), ""
         if step and step.plan:
             # An address picks out one item of a loop; a later attempt or visit is known only by its plan.
             numbered = "/".join(part for part in step.address.split("/") if not part.isdecimal()) == step.plan.key
             start = step.address if numbered else step.plan.key
-            question = f"Rerun from {path_of(step)}? It and all after it run again, from the file as it is now."
-        else:
-            start, question = "", "Rerun the file as it is now? All that is unchanged is reused."
-
-        async def rerun() -> None:
-
-            run_id, _ = await asyncio.to_thread(self._app.client.runs.rerun, self._view.id, from_step=start)
-            self._app.open_run(run_id)
-
-        self._confirm(question, "Rerun", rerun, "success")
+        offer_rerun(self._app, self._view.id, self._app.open_run, start)
 
     def compare(self) -> None:
         from flowdeck.tui.screens.compare import CompareScreen
