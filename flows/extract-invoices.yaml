@@ -38,3 +38,7 @@ steps:
           when: "{{extract_output.doubt}}"
           message: "{{file}}: {{extract_output.doubt}}"
           on_reject: skip
+      # The row starts with the file's name. A rejected invoice has no facts, and its row says so.
+      - name: row
+        condition: "{{ extract_output is defined }}"
+        set: {previous_output: "{{ {'file': file} | combine(extract_output) }}"}

@@ -26,6 +26,8 @@ class Content(NamedTuple):
 class _Gap(NamedTuple):
     """Stands in a loop's outputs for an item that failed, or that a person left out."""
 
+    # The loop's variable, and its value.
+    name: str
     item: Data
     outcome: ItemOutcome
 
@@ -50,7 +52,7 @@ def content_of_loop(suffix: str, joined: str, outputs: list[Data], loop: Node) -
         # After a rejected last step, an item's output is only that of the step before.
         is_unfinished = outcome.status == "rejected" and item.children[-1].state != "done"
         if outcome.status != "done" and (entries[int(item.name) - 1] is None or is_unfinished):
-            entries[int(item.name) - 1] = _Gap(item_value(item)[1], outcome)
+            entries[int(item.name) - 1] = _Gap(*item_value(item), outcome)
     if suffix == ".csv" and _are_csv_lines(entries):
         return _text(joined)
     return _list_content(suffix, list(map(_as_record, entries)))
@@ -82,7 +84,7 @@ def _sheet_of(entries: list[Data]) -> Sheet:
         if isinstance(entry, _Gap):
             # Where the other rows repeat their item's fields, this one does too.
             fits = isinstance(entry.item, dict) and entry.item.keys() <= taken.keys()
-            record |= entry.item if fits else {item: entry.item}
+            record |= entry.item if fits else {entry.name if entry.name in taken else item: entry.item}
             record |= {status: entry.outcome.status, error: entry.outcome.error}
         else:
             record[status] = "skipped" if entry is None else "done"

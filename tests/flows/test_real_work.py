@@ -6,6 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from flowdeck.engine import approve, load_flow, reject, resume
@@ -190,3 +191,18 @@ def test_an_incident_report_is_saved_and_its_notice_is_revised(model_server):
     assert result.output == "Second notice."
     assert [path.read_text() for path in Path().glob("incident-*.md")] == ["The report."]
     assert all(text in model_server.sent_to("Put the point")[1].prompt for text in ("The report.", "Too long."))
+
+
+def test_each_row_of_the_invoices_workbook_names_its_file(model_server):
+    facts = {"supplier": "Alder", "number": "1", "date": "2026-03-02", "currency": "USD", "total": 1}
+    model_server.script(lambda asked: json.dumps(facts | {"doubt": "Torn." if "torn" in asked.prompt else ""}))
+    Path("bills").mkdir()
+    for name in ("torn", "whole"):
+        Path(f"bills/{name}.txt").write_text(name)
+    resume(reject(run("extract-invoices", "bills").reviews[0].id))
+
+    [workbook] = Path().glob("*.xlsx")
+    header, *rows = openpyxl.load_workbook(workbook).active.values
+    found = [(row[0], row[header.index("supplier")], row[header.index("status")]) for row in rows]
+    assert header[0] == "file"
+    assert found == [("bills/torn.txt", None, "rejected"), ("bills/whole.txt", "Alder", "done")]

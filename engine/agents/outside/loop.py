@@ -17,13 +17,14 @@ from flowdeck.engine.execution.debugger import hold_before_call
 from flowdeck.engine.execution.effects import Effect, Outcome, from_script, perform
 from flowdeck.engine.execution.file_writes import take_over
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.repeating import ask_before_repeating
+from flowdeck.engine.execution.repeating import ask_about_earlier_cut_off, ask_before_repeating
+from flowdeck.engine.execution.reuse_decision import decide_reuse
 from flowdeck.engine.flow.agents import LLM, Agent, ToolUse
 from flowdeck.engine.flow.known_agents import KNOWN_AGENTS
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.file_records import digest_of
 from flowdeck.engine.journal.messages import Attachment, Message, RecordedReply
-from flowdeck.engine.journal.nodes import Attempt
+from flowdeck.engine.journal.nodes import Attempt, Node
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.models.base import ModelRequest
 
@@ -71,8 +72,10 @@ class OutsideLoop(AgentLoop):
                 await hold_before_call(frame, "model call")
             self._inbox.before_call(self._turn, is_new=is_new)
             effect = self._effect()
-            if last and is_new and _is_in_doubt(frame, last):
+            if last and is_new and _is_in_doubt(frame.node, last):
                 await ask_before_repeating(frame, self._shown(effect), len(frame.node.attempts), cut_off=True)
+            elif not last and _was_cut_off_earlier(frame, effect):
+                await ask_about_earlier_cut_off(frame, self._shown(effect))
             reply = await self._inbox.unless_interrupted(perform(frame, effect, partial(self._act, last)))
             if reply is None:
                 self._record_dropped(effect)
@@ -118,7 +121,7 @@ class OutsideLoop(AgentLoop):
 
         session = Session(frame, self._conversation, earlier.session if earlier else None)
         turn = OutsideTurn(frame, agent, session, self._model, self._assignment.output_type)
-        was_at_work = last is not None and _was_prompted(frame, last)
+        was_at_work = last is not None and _was_prompted(frame.node, last)
         outcome = await turn.take(was_cut_off=was_at_work and (bool(turn.calls.running) or not turn.calls.waiting))
         writes = self._writes_in(frame.run.view, frame.address)
         outcome.changes = _changes_of(writes)
@@ -158,18 +161,29 @@ class OutsideLoop(AgentLoop):
         )
 
 
-def _was_prompted(frame: Frame, last: Attempt) -> bool:
-    session = frame.node.note(notes.SESSION)
-    starts = (tried.started.at for tried in frame.node.attempts if tried.name == last.name and tried.started)
+def _was_cut_off_earlier(frame: Frame, effect: Effect) -> bool:
+    """Says whether a rerun would repeat a turn that a resume of the earlier run would ask about."""
+    view = frame.run.earlier.cut_off(effect.fingerprint) if frame.run.earlier and not frame.run.planner else None
+    if view is None or decide_reuse(frame, effect).earlier:
+        return False
+    lasts = ((node, node.attempts[-1]) for node in view.nodes.values() if node.attempts)
+    turns = [(node, last) for node, last in lasts if last.started and last.started.fingerprint == effect.fingerprint]
+    # With no turn, that run was a rerun too, and never settled the doubt.
+    return not turns or any(_is_in_doubt(node, last) for node, last in turns)
+
+
+def _was_prompted(node: Node, last: Attempt) -> bool:
+    session = node.note(notes.SESSION)
+    starts = (tried.started.at for tried in node.attempts if tried.name == last.name and tried.started)
     return session is not None and session.at >= next(starts, math.inf)
 
 
-def _is_in_doubt(frame: Frame, last: Attempt) -> bool:
+def _is_in_doubt(node: Node, last: Attempt) -> bool:
     """Says whether the agent was cut off at work, and not before its prompt or while it only waited for an answer."""
-    if last.ended or last.superseded or not _was_prompted(frame, last):
+    if last.ended or last.superseded or not _was_prompted(node, last):
         return False
-    calls = (node for node in frame.node.children if node.kind == "tool" and node.state == "running")
-    stages = {note.values["stage"] if (note := node.note(notes.REQUESTED)) else "unasked" for node in calls}
+    calls = (child for child in node.children if child.kind == "tool" and child.state == "running")
+    stages = {note.values["stage"] if (note := call.note(notes.REQUESTED)) else "unasked" for call in calls}
     return "asked" not in stages or bool(stages & {"allowed", "unasked"})
 
 

@@ -62,6 +62,13 @@ def with_text_rejoined(
         yield key, replace(value, value=value.text + "".join(map(_with_its_comma, pieces))) if pieces else value
 
 
+def advice_on_commas(node: YamlNode) -> str:
+    """For a fault in an entry that is only a word after a comma, and so may be the end of a sentence."""
+    before, after = node.head.source_line[: node.head.column - 1], node.head.source_line[node.head.column - 1 :]
+    is_alone = node.is_null and before.rstrip().endswith(",") and not _COLON.match(after, len(node.key))
+    return " If it is more of the text before the comma, put quotes around all of that text." if is_alone else ""
+
+
 def _with_its_comma(piece: YamlNode) -> str:
     follows_at_once = piece.at.source_line.endswith(",", 0, piece.at.column - 1)
     return ("," if follows_at_once else ", ") + str(piece.value)

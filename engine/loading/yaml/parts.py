@@ -18,6 +18,7 @@ from flowdeck.engine.flow.prompt_files import Prompted, PromptFile
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.dialect import Dialect, refuse_guard
 from flowdeck.engine.loading.guards import guard_advice
+from flowdeck.engine.loading.yaml.commas import advice_on_commas
 from flowdeck.engine.loading.yaml.keys import CHECK, EVERY_KEY, FIRST_KEYS, SYNONYMS
 
 P = TypeVar("P", bound=Part)
@@ -76,7 +77,7 @@ class PartReader:
             if guard and not self.findings.closest(key, keys):
                 advice = advice or guard
             hint = advice or self.findings.suggest(key, keys, "keys")
-            self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}")
+            self.findings.error(node.head, f"Unknown key `{key}` {where}. {hint}{advice_on_commas(node)}")
             return
         acts = runs_code and key not in _LABELS
         is_prompt = SYNONYMS.get(key) in ("action", "instructions") and not {"action", "instructions"}.isdisjoint(keys)
@@ -115,7 +116,8 @@ class PartReader:
         values: dict[str, Any] = {}
         for field, written in entries.items():
             if written.is_null and field in _NEVER_EMPTY:
-                self.findings.error(written.head, f"`{written.key}` is empty. Give it a value, or take it out.")
+                advice = f"Give it a value, or take it out.{advice_on_commas(written)}"
+                self.findings.error(written.head, f"`{written.key}` is empty. {advice}")
             elif field not in ready and not written.is_null:
                 value = self._value(model, field, written)
                 values |= {} if value is ... else {field: value}

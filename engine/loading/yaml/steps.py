@@ -13,6 +13,7 @@ from flowdeck.engine.flow.steps.kind import P, StepKind, Written
 from flowdeck.engine.flow.steps.task_graph import TASK
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.praisonai.translator import Translator
+from flowdeck.engine.loading.yaml.commas import advice_on_commas
 from flowdeck.engine.loading.yaml.keys import STEP
 from flowdeck.engine.loading.yaml.members import Roster
 from flowdeck.engine.loading.yaml.parts import PartReader, advice_on
@@ -82,6 +83,7 @@ class StepReader:
         misplaced = [key for key in entries if key not in allowed and (key in STEP or key in keys.inside)]
         for key in misplaced:
             hint = f"Indent it under `{name}`." if key in keys.inside else "Take it out."
+            hint += advice_on_commas(entries[key])
             self.findings.error(entries.pop(key).head, f"`{key}` does not go beside `{name}`. {hint}")
         # Beside a lone `action`, an unknown key may be a misspelt kind.
         if name == "action":
@@ -94,7 +96,7 @@ class StepReader:
         unknown = [key for key in entries if key not in STEP]
         if kinds:
             message = f"A step is of one kind, and this one has `{kinds[0]}` and `{kinds[1]}`. Make them two steps."
-            self.findings.error(entries[kinds[1]].head, message)
+            self.findings.error(entries[kinds[1]].head, message + advice_on_commas(entries[kinds[1]]))
         elif unknown:
             hint = advice_on(unknown[0], KINDS) or self.findings.suggest(unknown[0], KINDS, "kinds")
             if node.key and entries[unknown[0]].entries.keys() & KINDS:

@@ -61,6 +61,11 @@ def test_several_lists_that_could_be_meant_fail_the_loop(reply):
     assert "several lists" in after(reply, f"{{loop: {{over: input}}, steps: {gives(ITEM)}}}").error
 
 
+def test_an_empty_list_beside_the_one_with_items_is_flagged():
+    result = after('{"none": [], "topics": ["a"]}', f"{{loop: {{over: input}}, steps: {gives(ITEM)}}}")
+    assert result.variables["loop_outputs"] == ["a"] and "an empty list" in result.warnings[0]
+
+
 def test_a_made_up_zero_is_flagged_outside_a_condition_too():
     [warning] = after("Score: 8/10", "{set: {score: '{{input | int}}'}}").warnings
     assert "`int` made 0 of 'Score: 8/10'" in warning

@@ -234,3 +234,13 @@ def test_one_column_with_a_comma_in_its_name_is_flagged_and_the_remedy_works(row
 )
 def test_two_plain_columns_are_not_taken_for_one(text, wanted):
     assert [row["y"] for row in read_rows(saved(text), *wanted)] == ["2"]
+
+
+def test_a_name_with_a_comma_in_it_is_one_column_or_is_flagged():
+    alone = saved("Name, Vorname\nMüller, Hans\n")
+    assert "`Name, Vorname` may be the name of one" in read_table(alone).warnings[0]
+    assert read_rows(alone, "name, vorname") == [{"Name, Vorname": "Müller, Hans"}]
+    assert read_rows(alone, "name") == [{"Name": "Müller", "Vorname": "Hans"}]
+    wider = saved("Name, Vorname;Ort;Tel\nMüller, Hans;Bonn\nMeier, Eva;Ulm;3\n")
+    assert read_rows(wider)[0] == {"Name, Vorname": "Müller, Hans", "Ort": "Bonn", "Tel": ""}
+    assert "`Name, Vorname` may be the name of one" in read_table(wider, "name").warnings[0]

@@ -3,6 +3,8 @@ import signal
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,17 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file():
     """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -signal.SIGXFSZ
     assert Path("out.txt").read_text() == "old"
+
+    assert len(list(Path.cwd().glob(".flowdeck-*.tmp"))) == 1
+    assert run_yaml(WRITES).status == "completed"
+    assert sorted(path.name for path in Path.cwd().iterdir()) == ["flow.yaml", "out.txt"]
+
+
+def test_writers_of_one_file_never_mix_or_take_each_others_draft():
+    contents = [bytes([number]) * 50_000 for number in range(40)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(partial(write_atomically, Path("out.txt")), contents))
+    assert Path("out.txt").read_bytes() in contents and list(Path().iterdir()) == [Path("out.txt")]
 
 
 def test_output_file_replaces_the_file_whole_and_keeps_its_link_and_mode():

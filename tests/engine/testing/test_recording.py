@@ -127,3 +127,9 @@ def test_a_confirmation_that_a_rerun_carried_over_is_among_the_answers(steps):
         result = approved(result)
 
     assert replayed(rerun(result.id))["answers"] == replayed(result)["answers"]
+
+
+@pytest.mark.parametrize("number", [1e16, -1.5e300, 1e-30, 0.00001, 2.5, 10**18, -(10**40)])
+def test_a_number_of_any_size_reads_back_as_it_was(number):
+    [found] = parse_yaml(as_yaml([number]), "test", Findings()).data()
+    assert (found, type(found)) == (number, type(number))

@@ -167,6 +167,7 @@ def test_names_that_providers_would_take_for_one_are_told_apart(model_server):
     run(["odd"], odd=offering(*names))
     offered = model_server.requests[0].tools
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in offered)
+    assert list(offered)[:2] == ["ChaXun", "DingDan"]
     assert [tool["description"] for tool in offered.values()] == [f"({name})" for name in names]
     assert model_server.requests[1].tool_results == [f"{name}: {{}}" for name in names]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from flowdeck.engine import UsageError, approve, cancel, get_run, reject, resume, say
+from flowdeck.engine import UsageError, approve, cancel, get_run, reject, rerun, resume, say
 from tests.support.outside import (
     FakeAgent,
     changes_of,
@@ -115,10 +115,12 @@ def test_a_turn_that_a_kill_cut_off_is_a_question():
     coder = FakeAgent([{"hang": True}], ["Done."])
     with staying_runner(write_flow(coder.command)) as (run_id, _):
         wait_until(lambda: coder.logged("hanging"))
-    waiting = resume(run_id)
-    assert (waiting.reviews[0].kind, len(coder.prompts), coder.survivors) == ("in_flight", 1, [])
+    again = rerun(run_id)
+    for waiting in (again, rerun(again.id), resume(run_id)):
+        assert (waiting.reviews[0].kind, len(coder.prompts), coder.survivors) == ("in_flight", 1, [])
     assert approved(waiting, values={"choice": "retry"}).output == "Done."
     assert "interrupted" in coder.prompts[1]
+    assert approved(again, values={"choice": "skip"}).status == "completed" and len(coder.prompts) == 2
 
 
 def test_say_now_and_cancel_reach_it_and_end_its_whole_tree():
