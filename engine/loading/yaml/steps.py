@@ -83,7 +83,7 @@ class StepReader:
         misplaced = [key for key in entries if key not in allowed and (key in STEP or key in keys.inside)]
         for key in misplaced:
             hint = f"Indent it under `{name}`." if key in keys.inside else "Take it out."
-            hint += advice_on_commas(entries[key])
+            hint += advice_on_commas(entries[key]) or advice_on_commas(entries[name])
             self.findings.error(entries.pop(key).head, f"`{key}` does not go beside `{name}`. {hint}")
         # Beside a lone `action`, an unknown key may be a misspelt kind.
         if name == "action":
