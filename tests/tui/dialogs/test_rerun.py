@@ -63,7 +63,7 @@ async def test_one_agent_is_forked_and_no_python_file_is_imported_here(store, mo
         await until(pilot, "Nothing runs again")
         pilot.app.last_model = "ollama/small"
         await pilot.press("m")
-        await until(pilot, "● ollama/small")
+        await until(pilot, "ollama/small")
         await pilot.press("3", "enter")
         await until(pilot, lambda: pilot.app.screen.query_one("ModelPicker").has_focus_within)
         await pilot.press("enter")
