@@ -54,6 +54,7 @@ class FlowdeckApp(App[None]):
         flow: "AgentFlow | None" = None,
         launch: "Launch | None" = None,
         chat: "NewChat | None" = None,
+        over_home: Screen[None] | None = None,
         notice: str = "",
     ) -> None:
         super().__init__()
@@ -67,6 +68,7 @@ class FlowdeckApp(App[None]):
         self.review_drafts: dict[str, Any] = {}
         self.animation_level = "none"
         self._flow, self._launch, self._chat, self._notice = flow, launch, chat, notice
+        self._over_home = over_home
         self._known_reviews: set[str] | None = None
         self._waker = ThreadPoolExecutor(thread_name_prefix="wake")
         self.last_key_at = self._quit_asked_at = float("-inf")
@@ -88,6 +90,8 @@ class FlowdeckApp(App[None]):
             self.open_chat(self._chat)
         else:
             self._open(self.last_run_id)
+        if self._over_home:
+            self.push_screen(self._over_home)
         if self._notice:
             self.notify(self._notice, timeout=12)
         self.announce_reviews()
@@ -255,11 +259,21 @@ def open_console(
     flow: "AgentFlow | None" = None,
     launch: "Launch | None" = None,
     chat: "NewChat | None" = None,
+    over_home: Screen[None] | None = None,
     notice: str = "",
 ) -> str | None:
     """Follows `run_id`, offers to launch `flow`, starts `chat`, or opens home. Returns the last run on screen."""
     with Client() as client:
-        app = FlowdeckApp(client, folder=folder, run_id=run_id, flow=flow, launch=launch, chat=chat, notice=notice)
+        app = FlowdeckApp(
+            client,
+            folder=folder,
+            run_id=run_id,
+            flow=flow,
+            launch=launch,
+            chat=chat,
+            over_home=over_home,
+            notice=notice,
+        )
         app.run()
     if app.return_code:
         raise SystemExit(app.return_code)

@@ -9,6 +9,7 @@ from flowdeck.engine.base.fields import FormField
 from flowdeck.engine.journal.events import EffectStarted, PauseKind, PauseOpened, RunStatus, Usage
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.mailbox import Letter, MessageStatus
+from flowdeck.engine.journal.setup import agent_models
 from flowdeck.engine.journal.view import RunView
 
 # What a list says of a run that this version cannot read.
@@ -145,6 +146,10 @@ class RunResult(Readable, kw_only=True):
     reused: list[ReusedAction] = []
     # `error` as data.
     failure: Failure | None = None
+    # Those that its flow may call, and of these the ones that a fork chose for an agent or a team.
+    models: list[str] = []
+    agent_models: dict[str, str] = {}
+    given_variables: dict[str, Data] = {}
 
     @classmethod
     def of(cls, view: RunView) -> "RunResult":
@@ -169,4 +174,7 @@ class RunResult(Readable, kw_only=True):
             messages=list(map(SentMessage.of, view.mailbox)),
             saved=UsageTotal.of(view.root.saved),
             reused=list(map(ReusedAction.of, view.reused_actions())),
+            models=view.created.models,
+            agent_models=agent_models(view.created.options),
+            given_variables=view.created.given_variables,
         )

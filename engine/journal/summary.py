@@ -11,6 +11,7 @@ from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal.events import Event, RunStatus
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult, UnreadableStatus, UsageTotal
+from flowdeck.engine.journal.setup import agent_models, brief_values, flow_version
 from flowdeck.engine.journal.view import RunView
 
 _INPUT_LENGTH, _MESSAGE_LENGTH = 200, 1000
@@ -41,6 +42,11 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     # The run that this one is a follow-up of, and how many runs its chain has up to here.
     follows: str | None = None
     exchanges: int = 1
+    # What tells it from other runs of its flow; see `setup`.
+    models: list[str] = []
+    agent_models: dict[str, str] = {}
+    given_variables: dict[str, str] = {}
+    flow_version: str = ""
 
     @classmethod
     def of(cls, view: RunView) -> "RunSummary":
@@ -69,6 +75,10 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             rerun_of=view.created.options.rerun_of or None,
             follows=view.created.options.follows or None,
             exchanges=talk.number if (talk := view.created.options.talk) else 1,
+            models=view.created.models,
+            agent_models=agent_models(view.created.options),
+            given_variables=brief_values(view.created.given_variables),
+            flow_version=flow_version(view.created.definition),
         )
 
 
@@ -77,7 +87,7 @@ class SavedSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     vocabulary: int
     summary: RunSummary
-    # For a completed run: its result, but for the output and the variables, which are in its last event.
+    # For a completed run: its result, but for the output and the variables, which are in its first and last events.
     result: RunResult | None = None
 
 
@@ -87,7 +97,7 @@ _decode = msgspec.json.Decoder(SavedSummary).decode
 def encode_summary(view: RunView) -> bytes:
     saved = SavedSummary(vocabulary=vocabulary_size(), summary=RunSummary.of(view))
     if saved.summary.status == "completed" and not view.mailbox and saved.summary.warnings == list(view.warnings):
-        saved.result = msgspec.structs.replace(RunResult.of(view), output=None, variables={})
+        saved.result = msgspec.structs.replace(RunResult.of(view), output=None, variables={}, given_variables={})
     return msgspec.json.encode(saved)
 
 

@@ -82,11 +82,14 @@ def result_of(store: Store, run_id: str) -> RunResult:
 
 
 def _result(store: Store, run_id: str, data: bytes | None) -> RunResult:
-    """Reads only the last event of a completed run, and the whole journal of any other."""
+    """Reads only the first and last events of a completed run, and the whole journal of any other."""
     if (saved := decode_summary(data)) and saved.result:
         last = store.last_event(run_id)
         if isinstance(last, RunStopped) and last.variables is not None:
-            return msgspec.structs.replace(saved.result, output=last.output, variables=last.variables)
+            given = store.created(run_id).given_variables if saved.summary.given_variables else {}
+            return msgspec.structs.replace(
+                saved.result, output=last.output, variables=last.variables, given_variables=given
+            )
     result = RunResult.of(view := load_view(store, run_id))
     # Without its cycles the view is freed now. The garbage collector would let the values of many runs pile up.
     for node in view.nodes.values():

@@ -1,19 +1,55 @@
 """Runs as a table."""
 
+import shutil
 import time
+
+from rich.cells import cell_len, set_cell_size
 
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.journal.summary import RunSummary
+from flowdeck.tui.shared.setups import run_labels
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_spent_tokens
 
-# The flow's name comes last, where its width in any script cannot disturb a column.
 _HEADINGS = ("RUN", "STATUS", "STARTED", "CALLS", "TOKENS", "COST", "FLOW")
+_LAST_HEADING = "MODEL AND VARIABLES"
+# How wide the last column may be in a pipe, and how wide it must be on a terminal before others give way.
+_AMPLE, _ENOUGH = 240, 36
+_GAP = "  "
 
 
 def draw_runs(runs: list[RunSummary]) -> str:
-    rows = [_HEADINGS, *map(_row, runs)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    """Fits a terminal's width by leaving out tokens and calls, and then shortening dates and names."""
+    width = shutil.get_terminal_size((0, 0)).columns
+    columns = dict(zip(_HEADINGS, map(list, zip(*map(_row, runs), strict=True)), strict=True))
+    needed = min(max(map(cell_len, [_LAST_HEADING, *run_labels(runs, _AMPLE)])), _ENOUGH)
+
+    def room() -> int:
+        return width - sum(map(len, _aligned(columns)[:1])) - len(_GAP) if width else _AMPLE
+
+    for heading in ("TOKENS", "CALLS"):
+        if room() < needed:
+            del columns[heading]
+    if room() < needed:
+        columns["STARTED"] = [_short_date(run.started_at) for run in runs]
+    if room() < needed:
+        columns["FLOW"] = [shorten(name, 13) for name in columns["FLOW"]]
+    labels = [_LAST_HEADING, *run_labels(runs, max(room(), len(_LAST_HEADING)))]
+    return "\n".join((line + _GAP + label).rstrip() for line, label in zip(_aligned(columns), labels, strict=True))
+
+
+def _aligned(columns: dict[str, list[str]]) -> list[str]:
+    padded = []
+    for heading, cells in columns.items():
+        width = max(map(cell_len, [heading, *cells]))
+        padded.append([set_cell_size(cell, width) for cell in (heading, *cells)])
+    return [_GAP.join(row) for row in zip(*padded, strict=True)]
+
+
+def _short_date(moment: float | None) -> str:
+    if not moment:
+        return ""
+    then = time.localtime(moment)
+    return time.strftime("%H:%M" if then[:3] == time.localtime(time.time())[:3] else "%b %d", then)
 
 
 def _row(run: RunSummary) -> tuple[str, ...]:

@@ -1,10 +1,12 @@
+from itertools import product
+
 import pytest
 
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.store.reading import load_view
 from flowdeck.tui.screens.compare import CompareScreen
-from flowdeck.tui.screens.compare.pairs import pairs_of
-from tests.support.runs import Story, both_sizes, plan, text_of, until
+from flowdeck.tui.shared.pairs import pairs_of
+from tests.support.runs import SMALL, Story, both_sizes, console, panel, plan, text_of, until
 from tests.tui.dialogs.stage import Stage, staged
 
 pytestmark = pytest.mark.usefixtures("frozen")
@@ -87,3 +89,23 @@ def test_snapshot(snap_compare, store, size):
     run_of(store, LATER, SECOND)
     app = Stage(store, CompareScreen(EARLIER, LATER))
     assert snap_compare(app, press=["n"], terminal_size=size, run_before=lambda pilot: until(pilot, "did not run"))
+
+
+async def test_any_two_runs_are_picked_on_the_home_screen(store):
+    for number, (model, tone) in enumerate(product(("openai/gpt-4o-mini", "ollama/llama3.2"), ("formal", "casual"))):
+        given = {"given_variables": {"tone": tone}, "variables": {"tone": tone}, "models": [model]}
+        story = Story(store, str(number) * 10, "Release notes", plan("draft"), ago=50 - number, **given)
+        story.agent("draft", f"Be {tone}", tone)
+        story.stop("completed", output=tone)
+    async with console(store, size=SMALL) as pilot:
+        for label in ("gpt-4o-mini tone=formal", "gpt-4o-mini tone=casual", "llama3.2 tone=formal"):
+            await until(pilot, label)
+        await pilot.press("3", "space", "G")
+        await until(pilot, "go to another run and press c")
+        await pilot.press("c")
+        for line in ("- before  0000000000", "openai/gpt-4o-mini → ollama/llama3.2", "formal → casual"):
+            await until(pilot, line)
+        await pilot.press("s")
+        await until(pilot, "casual → formal")
+        await pilot.press("escape", "slash", *"llama")
+        await until(pilot, lambda: "3 Runs" in text_of(pilot.app) and "gpt-4o" not in panel(pilot, "runs"))

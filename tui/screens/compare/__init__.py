@@ -1,4 +1,4 @@
-"""Two runs of a flow, step by step."""
+"""Two runs, step by step."""
 
 from flowdeck.tui.screens.compare.screen import CompareScreen
 

@@ -1,4 +1,4 @@
-"""The screen that compares a run with its rerun."""
+"""The screen that compares two runs."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -13,27 +13,35 @@ from textual.widgets import Static
 
 from flowdeck.engine.api.history import Follower
 from flowdeck.engine.base.errors import StoreError
-from flowdeck.engine.base.wording import count
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.dialogs.base import MUTED
-from flowdeck.tui.screens.compare.pairs import Pair, Side, pairs_of
-from flowdeck.tui.shared.diff import diff_text
-from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_spent_tokens, printable
+from flowdeck.tui.shared.differences import (
+    NOTHING_DIFFERS,
+    Difference,
+    differences_of,
+    savings_text,
+    spending_text,
+    totals_text,
+)
+from flowdeck.tui.shared.pairs import MARKS, Pair, both_figures, pairs_of
+from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.key_hints import KeyHints
 from flowdeck.tui.widgets.keyed_rows import KeyedRows, Row
+from flowdeck.tui.widgets.lines import fit
 
 if TYPE_CHECKING:
     from flowdeck.tui.app import FlowdeckApp
 
 _POLL_SECONDS = 1
-_MARKS = {
-    "changed": ("≠", "warning"),
-    "added": ("+", "success"),
-    "removed": ("−", "error"),
-    "same": ("=", "muted"),
-    "reused": ("↺", "secondary"),
-    "to come": ("○", "muted"),
+_TITLE_WIDTH, _MOST_DIFFERENCES = 12, 4
+_TONES = {
+    "changed": "warning",
+    "added": "success",
+    "removed": "error",
+    "same": "muted",
+    "reused": "secondary",
+    "to come": "muted",
 }
 
 
@@ -46,6 +54,7 @@ class CompareScreen(Screen[None]):
         Binding("n", "change(1)", "Next change", tooltip="Go to the next step that differs"),
         Binding("p", "change(-1)", "Previous", tooltip="Go to the previous step that differs"),
         Binding("f", "only_changes", "Changes only", tooltip="Hide or show the steps that are the same"),
+        Binding("s", "swap", "Swap", tooltip="Swap before and after"),
         Binding("q", "app.quit", "Quit", show=False, tooltip="Leave the console; runs go on"),
     ]
     app: "FlowdeckApp"
@@ -56,6 +65,8 @@ class CompareScreen(Screen[None]):
         self._steps, self._detail = KeyedRows(id="steps", classes="panel"), Document(id="detail", classes="panel")
         # By row key, which is the address behind a slash, since the whole run's address is empty.
         self._pairs: dict[str, Pair] = {}
+        self._views: tuple[RunView, RunView] | None = None
+        self._differences: list[Difference] = []
         self._only_changes = False
         self._steps.keeps_cursor = True
 
@@ -77,6 +88,12 @@ class CompareScreen(Screen[None]):
         except StoreError as error:
             self._detail.show(Block(str(error), tone="error"))
 
+    def on_resize(self) -> None:
+        self._draw_header()
+
+    def action_swap(self) -> None:
+        self.app.switch_screen(CompareScreen(*reversed(self._ids)))
+
     def action_change(self, direction: int) -> None:
         keys = list(self._pairs)[::direction]
         after = keys.index(self._steps.selected) + 1 if self._steps.selected in self._pairs else 0
@@ -92,12 +109,19 @@ class CompareScreen(Screen[None]):
         if any([await asyncio.to_thread(follower.poll) for follower in (earlier, later)]) or is_first:
             pairs = await asyncio.to_thread(pairs_of, earlier.view, later.view)
             self._pairs = {f"/{pair.address}": pair for pair in pairs}
-            self.query_one("#totals", Static).update(_totals(earlier.view, later.view))
+            if is_first:
+                self._differences = await asyncio.to_thread(differences_of, earlier.view, later.view)
+            self._views = earlier.view, later.view
+            self._draw_header()
             self._draw_steps()
             if is_first:
                 self.action_change(1)
             else:
-                self._detail.update(*_blocks(self._pairs[self._steps.selected]))
+                self._detail.update(*_blocks(self._pairs[self._steps.selected], self._differences))
+
+    def _draw_header(self) -> None:
+        if self._views:
+            self.query_one("#totals", Static).update(_header(*self._views, self._differences, self.size.width - 2))
 
     def _draw_steps(self) -> None:
         steps = [pair for pair in self._pairs.values() if pair.address]
@@ -110,58 +134,52 @@ class CompareScreen(Screen[None]):
     def _describe(self) -> None:
         if pair := self._pairs.get(self._steps.selected):
             self._detail.border_title = Content(printable(pair.address.replace("/", " › ") or "The whole run"))
-            self._detail.show(*_blocks(pair))
+            self._detail.show(*_blocks(pair, self._differences))
 
 
-def _totals(earlier: RunView, later: RunView) -> Content:
-    lines = [Content.assemble(("Compare", "bold $primary"), " · ", (printable(later.created.name), "bold"))]
+def _header(earlier: RunView, later: RunView, differences: list[Difference], width: int) -> Content:
+    names = " and ".join(dict.fromkeys(printable(view.created.name) for view in (earlier, later)))
+    title = ("Compare", "bold $primary"), " · ", (names, "bold"), (f"  {savings_text(later)}", "$secondary")
+    lines = [Content.assemble(*title)]
     for label, view, tone in (("- before", earlier, "$error"), ("+ after ", later, "$success")):
-        usage, status = view.usage, view.status
-        spent = "rehearsal" if view.rehearsal else f"{format_spent_tokens(usage):>6} tokens  {format_cost(usage.cost)}"
-        calls = f"{usage.calls} call{'s' if usage.calls != 1 else ' '}"
-        seconds = format_duration(view.last_event_at - view.created.at)
-        figures = f"{GLYPHS[status]} {status:<11}{seconds:>7}{calls:>11}  {spent}"
-        lines.append(Content.assemble((label, tone), (f"  {view.id}  ", MUTED), figures))
-    if (saved := later.root.saved).calls:
-        worth = f", saving {format_cost(saved.cost)}" if saved.cost else ""
-        lines[0] += Content.styled(f"  ↺ {count(saved.calls, 'call')} reused{worth}", "$secondary")
+        lines.append(Content.assemble((label, tone), (f"  {view.id}  ", MUTED), totals_text(view)))
+    lines.append(Content.assemble(" " * _TITLE_WIDTH, (spending_text(earlier, later), MUTED)))
+    shown = differences if len(differences) <= _MOST_DIFFERENCES else differences[: _MOST_DIFFERENCES - 1]
+    for each in shown:
+        brief = printable(each.in_brief(width - _TITLE_WIDTH))
+        lines.append(Content.assemble((f"≠ {fit(each.title, _TITLE_WIDTH - 3)} ", "$warning"), brief))
+    if rest := differences[len(shown) :]:
+        titles = printable(", ".join(dict.fromkeys(each.title for each in rest)))
+        lines.append(Content.assemble((fit(f"≠ {len(rest)} more", _TITLE_WIDTH), "$warning"), titles))
+    if not differences:
+        lines.append(Content.styled(f"= {NOTHING_DIFFERS}", MUTED))
     return Content("\n").join(lines)
 
 
 def _row(pair: Pair, *, flat: bool) -> Row:
-    mark, tone = _MARKS[pair.change]
+    tone = _TONES[pair.change]
     name = pair.address if flat else "  " * pair.address.count("/") + pair.address.rpartition("/")[2]
-    left = [(f"{mark} ", tone), (name or "the whole run", "" if pair.differs else "muted")]
+    left = [(f"{MARKS[pair.change]} ", tone), (name or "the whole run", "" if pair.differs else "muted")]
     return Row(f"/{pair.address}", left, [(pair.change, tone)])
 
 
-def _blocks(pair: Pair) -> list[Block]:
-    before, after = pair.earlier, pair.later
-    blocks = [Block(f"before  {_figures(before)}\nafter   {_figures(after)}", tone="muted")]
-    if before and after and pair.change != "to come":
-        parts = (("Prompt", before.prompt, after.prompt), ("Error", before.error, after.error))
-        changes = [
-            (title, diff_text(old, new)) for title, old, new in (("Output", before.output, after.output), *parts)
-        ]
-        if any(change for _, change in changes):
-            return blocks + [
-                block for title, change in changes if change for block in (heading(title), Block(change, "diff"))
-            ]
-    side = after if after and pair.change != "to come" else before
-    if side and side.error:
-        blocks += [heading("Error"), Block(side.error, tone="error")]
-    if side and side.output is not None:
-        title = "Output, the same in both" if before and after and pair.change != "to come" else "Output"
-        blocks += [heading("Output before" if pair.change == "to come" else title), value_block(side.output)]
-    return blocks
+def _blocks(pair: Pair, differences: list[Difference]) -> list[Block]:
+    """For the whole run, it ends with all that differs in how the runs were started."""
+    blocks = [Block("\n".join(both_figures(pair)), tone="muted")]
+    diffs = list(pair.diffs().items())
+    if not diffs:
+        blocks += _one_side(pair)
+    if not pair.address:
+        diffs += [(each.heading, each.diff) for each in differences]
+    return blocks + [block for title, diff in diffs for block in (heading(title), Block(diff, "diff"))]
 
 
-def _figures(side: Side | None) -> str:
+def _one_side(pair: Pair) -> list[Block]:
+    side = next((side for side in (pair.later, pair.earlier) if side and (side.error or side.output is not None)), None)
     if side is None:
-        return "did not run"
-    usage = side.node.usage
-    parts = [f"{GLYPHS[side.state]} {side.state}"]
-    parts += [] if side.seconds is None else [format_duration(side.seconds)]
-    parts += [f"{format_spent_tokens(usage)} tok", format_cost(usage.cost)] if usage.tokens else []
-    parts += [f"{side.node.saved.calls} reused"] if side.node.saved.calls else []
-    return " · ".join(parts)
+        return []
+    blocks = [heading("Error"), Block(side.error, tone="error")] if side.error else []
+    title = "Output, the same in both" if pair.earlier and pair.later else "Output"
+    if pair.change == "to come":
+        title = "Output before" if side is pair.earlier else "Output after"
+    return blocks if side.output is None else [*blocks, heading(title), value_block(side.output)]

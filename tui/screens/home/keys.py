@@ -24,7 +24,8 @@ KEY_GROUPS = {
         _key("Q", "queue", "Queue", show=False, tooltip="Answer many reviews from one table"),
         _key("u", "resume", "Resume", tooltip="Resume a failed, limited or dead run"),
         _key("R", "rerun", "Rerun", tooltip="Rerun it, reusing all that is unchanged"),
-        _key("c", "compare", "Compare", tooltip="Compare it with the run before it"),
+        _key("c", "compare", "Compare", tooltip="Compare it with the marked run, or else the run before it"),
+        _key("space", "mark", "Mark", tooltip="Mark a run, to compare it with any other"),
         _key("x", "cancel", "Cancel", tooltip="Cancel the run"),
     ],
     "Move": [

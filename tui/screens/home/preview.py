@@ -17,6 +17,7 @@ from flowdeck.tui.dialogs.review_page import content_block
 from flowdeck.tui.screens.home.recent import Waiting
 from flowdeck.tui.shared import pause_wording as wording
 from flowdeck.tui.shared.failures import failure_text
+from flowdeck.tui.shared.setups import MODEL, setup_of
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_usage, printable
 from flowdeck.tui.widgets.document import Block, Document, heading, value_block
 from flowdeck.tui.widgets.lines import Part
@@ -82,6 +83,9 @@ class Preview(Vertical):
         blocks += [Block(f"▲ {warning}", tone="warning") for warning in run.warnings]
         blocks += [heading("Input"), Block(run.input)] if run.input else []
         blocks += [] if output is None else [heading("Output"), value_block(output)]
+        blocks += [heading("Model"), Block(models)] if (models := setup_of(run).get(MODEL)) else []
+        given = "\n".join(f"{name}: {value}" for name, value in run.given_variables.items())
+        blocks += [heading("Variables"), Block(given)] if given else []
         self._show_blocks(run.id, run.name, blocks, f"run {run.id}")
 
     def show_review(self, waiting: Waiting, pause: PauseOpened) -> None:

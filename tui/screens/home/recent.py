@@ -10,6 +10,7 @@ from flowdeck.engine.base.errors import FlowdeckError
 from flowdeck.engine.journal.chains import as_conversations
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.summary import RunSummary
+from flowdeck.tui.shared.setups import setup_of
 
 MOST_RUNS = 100
 
@@ -58,7 +59,8 @@ class RecentRuns:
 
 
 def run_matches(run: RunSummary, wanted: str) -> bool:
-    return wanted in f"{run.id} {run.name} {run.status} {run.input}".casefold()
+    setup = " ".join(label + value for label, value in setup_of(run).items())
+    return wanted in f"{run.id} {run.name} {run.status} {run.input} {setup}".casefold()
 
 
 def earlier_run(runs: list[RunSummary], run: RunSummary) -> str | None:

@@ -23,6 +23,7 @@ from flowdeck.tui.screens.home import keys, rows
 from flowdeck.tui.screens.home.flows_panel import FlowsPanel
 from flowdeck.tui.screens.home.preview import Preview
 from flowdeck.tui.screens.home.recent import RecentRuns, Waiting, earlier_run, run_matches
+from flowdeck.tui.screens.home.run_rows import run_rows
 from flowdeck.tui.screens.home.welcome import Welcome
 from flowdeck.tui.shared.text import GLYPHS
 from flowdeck.tui.widgets.key_hints import KeyHints
@@ -37,6 +38,9 @@ STORE_SECONDS, FOLDER_SECONDS = 1, 4
 # Runs with very large results are slow to list, so after each look the store rests this many times as long.
 REST = 5
 _WIDE = 100
+# What the border, the scroll bar and the gaps take of a list's width.
+_MARGINS = 6
+_MARKING = ("", "● marked: go to another run and press c", "● 2 marked: c compares them")
 _MOST_REVIEWS = 200
 _FIRST_RUN = "No runs yet."
 _RESUMABLE = ("interrupted", "failed", "limit")
@@ -61,6 +65,8 @@ class HomeScreen(Screen[None]):
         self._last_list: KeyedRows = self._flows
         self._recent: list[RunSummary] = []
         self._waiting: list[Waiting] = []
+        # The runs that were marked for comparing: two at most.
+        self._marked: list[RunSummary] = []
         self._store_error = ""
         self._looking = False
         self._rested_at = 0.0
@@ -128,7 +134,8 @@ class HomeScreen(Screen[None]):
             "review": bool(self._waiting),
             "resume": status in _RESUMABLE,
             "rerun": bool(run) and status not in ("running", "waiting", "paused", *_UNREADABLE),
-            "compare": bool(run and earlier_run(self._recent, run)),
+            "compare": bool(self._to_compare()),
+            "mark": bool(run) and status not in _UNREADABLE,
             "cancel": bool(run) and status not in (*FINAL_STATUSES, *_UNREADABLE),
         }.get(action, True)
 
@@ -236,8 +243,15 @@ class HomeScreen(Screen[None]):
     def action_compare(self) -> None:
         from flowdeck.tui.screens.compare import CompareScreen
 
-        if (run := self._run()) and (earlier := earlier_run(self._recent, run)):
-            self._push(CompareScreen(earlier, run.id))
+        if ids := self._to_compare():
+            self._marked = []
+            self._push(CompareScreen(*ids))
+
+    def action_mark(self) -> None:
+        if run := self._run():
+            others = [marked for marked in self._marked if marked.id != run.id]
+            self._marked = others if len(others) < len(self._marked) else [*others[-1:], run]
+            self._draw()
 
     @work(group="starting", exclusive=True)
     async def action_cancel(self) -> None:
@@ -273,6 +287,16 @@ class HomeScreen(Screen[None]):
 
     def _run(self) -> RunSummary | None:
         return next((run for run in self._recent if self._list is self._runs and run.id == self._runs.selected), None)
+
+    def _to_compare(self) -> tuple[str, str] | None:
+        """Gives the two marked runs, or the marked one and the cursor's, the older first."""
+        if (run := self._run()) is None:
+            return None
+        picked = list({each.id: each for each in (*self._marked, run)}.values())[:2]
+        if len(picked) == 1:
+            return (earlier, run.id) if (earlier := earlier_run(self._recent, run)) else None
+        older, newer = sorted(picked, key=lambda each: each.started_at or 0)
+        return older.id, newer.id
 
     def _review(self) -> Waiting | None:
         selected = self._reviews.selected if self._list is self._reviews else None
@@ -311,7 +335,9 @@ class HomeScreen(Screen[None]):
         matching = [waiting for waiting in self._waiting if waiting.matches(wanted)]
         reviews = rows.review_rows(matching[:_MOST_REVIEWS], now, wide=wide)
         self._reviews.border_subtitle = f"the oldest {_MOST_REVIEWS}" if len(matching) > _MOST_REVIEWS else ""
-        runs = rows.run_rows([run for run in self._recent if run_matches(run, wanted)], now, wide=wide)
+        listed, marked = [run for run in self._recent if run_matches(run, wanted)], [run.id for run in self._marked]
+        runs = run_rows(listed, now, self.size.width - _MARGINS, marked)
+        self._runs.border_subtitle = _MARKING[len(marked)]
         self._reviews.empty_text = "No review matches." if self._waiting else "Nothing waits for you."
         self._runs.empty_text = "No run matches." if self._recent else _FIRST_RUN
         self._reviews.show(reviews)

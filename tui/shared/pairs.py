@@ -8,8 +8,12 @@ from msgspec import UNSET
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
+from flowdeck.tui.shared.diff import diff_text
+from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_spent_tokens
 
 Change: TypeAlias = Literal["changed", "added", "removed", "same", "reused", "to come"]
+MARKS: dict[Change, str] = {"changed": "≠", "added": "+", "removed": "−", "same": "=", "reused": "↺", "to come": "○"}
+_UNFINISHED = ("running", "waiting", "paused")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class Side:
             return None
         return "\n\n".join(message.text for message in self.node.messages_of(call))
 
+    @property
+    def models(self) -> list[str]:
+        """Those that answered it."""
+        replies = (tried.model_reply for tried in self.node.attempts)
+        return list(dict.fromkeys(reply["model"] for reply in replies if reply))
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -42,18 +52,50 @@ class Pair:
     def differs(self) -> bool:
         return self.change in ("changed", "added", "removed")
 
+    def diffs(self) -> dict[str, str]:
+        """Gives a diff of each part that differs, by its title. There are none unless both runs have done the step."""
+        before, after = self.earlier, self.later
+        if not (before and after) or self.change != "changed":
+            return {}
+        parts = {
+            "Output": (before.output, after.output),
+            "Prompt": (before.prompt, after.prompt),
+            "Error": (before.error, after.error),
+        }
+        return {title: diff for title, (old, new) in parts.items() if (diff := diff_text(old, new))}
+
 
 def pairs_of(earlier: RunView, later: RunView) -> list[Pair]:
     """The run as a whole, then every step that either run reached, in the tree's order."""
     pairs, pending = [], [""]
-    unfinished = later.status in ("running", "waiting", "paused")
+    going = earlier.status in _UNFINISHED, later.status in _UNFINISHED
     while pending:
         address = pending.pop()
         before, after = _side(earlier, address), _side(later, address)
         if before or after:
-            pairs.append(Pair(address, before, after, _change(before, after, unfinished)))
+            pairs.append(Pair(address, before, after, _change(before, after, going)))
             pending += reversed(_merged(before, after))
     return pairs
+
+
+def figures_of(side: Side | None) -> str:
+    if side is None:
+        return "did not run"
+    usage = side.node.usage
+    parts = [f"{GLYPHS[side.state]} {side.state}"]
+    parts += [] if side.seconds is None else [format_duration(side.seconds)]
+    parts += [f"{format_spent_tokens(usage)} tok", format_cost(usage.cost)] if usage.tokens else []
+    parts += [f"{side.node.saved.calls} reused"] if side.node.saved.calls else []
+    return " · ".join(parts)
+
+
+def both_figures(pair: Pair) -> list[str]:
+    """Gives a line for each run. It names the step's model if that is not the same in both."""
+    lines = [f"before  {figures_of(pair.earlier)}", f"after   {figures_of(pair.later)}"]
+    models = [", ".join(side.models) if side else "" for side in (pair.earlier, pair.later)]
+    if all(models) and models[0] != models[1]:
+        return [f"{line} · {model}" for line, model in zip(lines, models, strict=True)]
+    return lines
 
 
 def _side(view: RunView, address: str) -> Side | None:
@@ -71,16 +113,18 @@ def _side(view: RunView, address: str) -> Side | None:
     return Side(node, view.state_of(node), output, node.error, seconds)
 
 
-def _change(before: Side | None, after: Side | None, unfinished: bool) -> Change:
-    if unfinished and (after is None or after.state in ("running", "waiting", "paused")):
+def _change(before: Side | None, after: Side | None, going: tuple[bool, bool]) -> Change:
+    sides = (side for side, is_going in zip((before, after), going, strict=True) if is_going)
+    if any(side is None or side.state in _UNFINISHED for side in sides):
         return "to come"
     if before is None or after is None:
         return "removed" if before else "added"
     if (before.state, before.output, before.error) != (after.state, after.output, after.error):
         return "changed"
-    if after.node.reused or (after.node.saved.calls and not after.node.usage.calls):
-        return "reused"
-    return "same" if before.prompt == after.prompt else "changed"
+    # What it reused may have come from a third run, which asked something else.
+    if before.prompt != after.prompt:
+        return "changed"
+    return "reused" if after.node.reused or (after.node.saved.calls and not after.node.usage.calls) else "same"
 
 
 def _merged(before: Side | None, after: Side | None) -> list[str]:

@@ -1,0 +1,129 @@
+"""The few words that tell runs of one flow apart: the model, the variables that were given, the flow's version."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from os.path import commonprefix
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+from flowdeck.engine.base.data import digest
+from flowdeck.engine.journal.summary import RunSummary
+from flowdeck.tui.shared.text import printable
+
+# What stands before a value: nothing for the model, and `name=` for a variable.
+MODEL, _VERSION = "", "flow#"
+_LEAST_VALUE = 6
+
+
+class _Fact(NamedTuple):
+    label: str
+    value: str
+    # Its values in all that are listed together.
+    among: Collection[str]
+    varies: bool
+
+
+def models_text(models: Sequence[str], agent_models: Mapping[str, str]) -> str:
+    """Such as `openai/gpt-5, writer=ollama/llama3.2`."""
+    if len(models) == 1:
+        return models[0]
+    shared = [model for model in models if model not in agent_models.values()]
+    return ", ".join([*shared, *(f"{name}={model}" for name, model in agent_models.items())])
+
+
+def setup_of(run: RunSummary) -> dict[str, str]:
+    models = "" if run.rehearsal else models_text(run.models, run.agent_models)
+    return ({MODEL: models} if models else {}) | {f"{name}=": value for name, value in run.given_variables.items()}
+
+
+def run_labels(runs: Sequence[RunSummary], width: int) -> list[str]:
+    """Gives a label for each run. A flow's version shows only where the list has several."""
+    by_flow: dict[tuple[str, str], list[RunSummary]] = defaultdict(list)
+    for run in runs:
+        by_flow[run.path, run.name].append(run)
+    labels: dict[str, str] = {}
+    for group in by_flow.values():
+        is_edited = len({run.flow_version for run in group} - {""}) > 1
+        setups = [setup_of(run) | ({_VERSION: run.flow_version} if is_edited else {}) for run in group]
+        labels.update(zip((run.id for run in group), setup_labels(setups, width), strict=True))
+    return [labels[run.id] for run in runs]
+
+
+def setup_labels(setups: Sequence[Mapping[str, str]], width: int) -> list[str]:
+    """Writes each in at most `width` cells. What is the same in all gives way first."""
+    setups = [{_one_line(label): _one_line(value) for label, value in setup.items()} for setup in setups]
+    values: dict[str, list[str]] = defaultdict(list)
+    for setup in setups:
+        for label, value in setup.items():
+            values[label].append(value)
+    among = {label: set(found) for label, found in values.items()}
+    varying = {label for label, found in values.items() if len(among[label]) > 1 or len(found) < len(setups)}
+    return [
+        _label([_Fact(label, value, among[label], label in varying) for label, value in setup.items()], width)
+        for setup in setups
+    ]
+
+
+def told_apart(texts: Sequence[str], width: int) -> list[str]:
+    """Cuts each to `width` cells, around the place where they differ."""
+    lines = [_one_line(text) for text in texts]
+    return [_telling_part(line, set(lines), width) for line in lines]
+
+
+def _label(facts: list[_Fact], width: int) -> str:
+    if _length(facts) > width:
+        facts = [_without_providers(fact) if fact.label == MODEL else fact for fact in facts]
+    for fact in [fact for fact in reversed(facts) if not fact.varies]:
+        least = [each._replace(value=each.value[:_LEAST_VALUE]) if each is fact else each for each in facts]
+        if _length(least) > width and len(facts) > 1:
+            facts.remove(fact)
+    if sum(cell_len(fact.label) + min(cell_len(fact.value), _LEAST_VALUE) + 1 for fact in facts) > width + 1:
+        facts = [fact if fact.label == _VERSION else fact._replace(label="") for fact in facts]
+    # Short values take what they need, and the others share the rest. One that is the same in all comes last.
+    rooms, left = {}, width + 1 - sum(cell_len(fact.label) + 1 for fact in facts)
+    in_turn = sorted(range(len(facts)), key=lambda at: (not facts[at].varies, cell_len(facts[at].value)))
+    for turn, at in enumerate(in_turn):
+        sharing = sum(facts[other].varies == facts[at].varies for other in in_turn[turn:])
+        rooms[at] = min(cell_len(facts[at].value), max(left // sharing, 1))
+        left -= rooms[at]
+    words = (fact.label + _telling_part(fact.value, fact.among, rooms[at]) for at, fact in enumerate(facts))
+    return _cut(" ".join(words), width)
+
+
+def _length(facts: list[_Fact]) -> int:
+    return cell_len(" ".join(fact.label + fact.value for fact in facts))
+
+
+def _without_providers(fact: _Fact) -> _Fact:
+    def bare(models: str) -> str:
+        entries = (entry.rpartition("=") for entry in models.split(", "))
+        return ", ".join(name + equals + model.rpartition("/")[2] for name, equals, model in entries)
+
+    among = {bare(value) for value in fact.among}
+    return fact._replace(value=bare(fact.value), among=among) if len(among) == len(fact.among) else fact
+
+
+def _telling_part(value: str, among: Collection[str], room: int) -> str:
+    """Gives the start of the value or, where others start alike, the place at which it parts from them."""
+    if cell_len(value) <= room:
+        return value
+    start = _cut(value, room)
+    alike = [other for other in among if other.startswith(start[:-1])]
+    if len(alike) < 2:
+        return start
+    parting = len(commonprefix(alike))  # noqa: RUF071
+    word = max(value.rfind(gap, 0, parting) for gap in " -/=") + 1
+    begin = word if parting - word < room - 2 else parting
+    forms = [_cut("…" + other[begin:], room) for other in alike]
+    if forms.count(own := _cut("…" + value[begin:], room)) == 1 and begin < len(value):
+        return own
+    return start if begin >= len(value) else _cut(value, room - 4) + f"#{digest(value)[:3]}"
+
+
+def _cut(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)) + "…"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
