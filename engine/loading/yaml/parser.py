@@ -192,6 +192,8 @@ class _Builder:
             at, hint = opened, "Indent the lines after | or > further than the key above them."
         elif _STARTS_WITH_PLACEHOLDER.search(at.source_line[: at.column + 1][-500:]):
             hint = "Put quotes around a value that has {{...}} in it."
+        elif "flow" in context and at.source_line[: at.column].endswith("${"):
+            hint = "Put quotes around a value that has ${...} in it."
         elif "mapping values" in problem:
             hint = "Put quotes around text that has `: ` in it, or mend the indentation."
         elif "simple key" in context:
