@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from benchmarks.contest import steps, streams
+from benchmarks.evals import evals
 from benchmarks.reviews import reviews
 from benchmarks.scale import scale
 from benchmarks.search import search
@@ -21,7 +22,9 @@ def diffs() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.diffs"], check=True)
 
 
-PARTS = {part.__name__: part for part in (steps, streams, startup, scale, storage, reviews, search, console, diffs)}
+PARTS = {
+    part.__name__: part for part in (steps, streams, startup, scale, storage, reviews, evals, search, console, diffs)
+}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {unknown.pop()!r}. The parts are: {', '.join(PARTS)}.")

@@ -12,6 +12,8 @@ _MODULES = {
         "RunEvent StepEndedEvent StepStartedEvent TextDiscardedEvent TextEvent ToolCallEvent ToolResultEvent "
         "WarningEvent MessageSentEvent MessageDeliveredEvent MessageUndeliveredEvent CompactedEvent"
     ),
+    "api.eval_functions": "aevaluate evaluate",
+    "evals.results": "Evaluation",
     "journal.failures": "Failure",
     "api.functions": "approve cancel changes undo events get_run list_reviews list_runs "
     "plan_rerun reject rerun resume say",
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
         asay as asay,
         aundo as aundo,
     )
+    from flowdeck.engine.api.eval_functions import aevaluate as aevaluate, evaluate as evaluate
     from flowdeck.engine.api.event_types import (
         CompactedEvent as CompactedEvent,
         DelegationEndedEvent as DelegationEndedEvent,
@@ -95,6 +98,7 @@ if TYPE_CHECKING:
         UndoError as UndoError,
         UsageError as UsageError,
     )
+    from flowdeck.engine.evals.results import Evaluation as Evaluation
     from flowdeck.engine.flow.agents import (
         LLM as LLM,
         Agent as Agent,

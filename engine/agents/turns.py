@@ -6,7 +6,7 @@ All its attempts share the turn's fingerprint, so replay and rerun find the one 
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -58,6 +58,11 @@ class Turn:
             request, on_dropped=partial(self._record_dropped, effect), on_progress=self._show_progress
         )
         effect.depends = {} if frame.run.script else {"address": _address_of(frame, request.llm)}
+        async with frame.run.trial.claim(frame, effect) if frame.run.trial else nullcontext():
+            return await self._try_models(effect, schema)
+
+    async def _try_models(self, effect: Effect, schema: Data) -> RecordedReply:
+        frame, request = self.frame, self.request
         recorded = (tried.ended for tried in current_attempts(frame, effect))
         retries = Retries(request.llm, [ended for ended in recorded if ended and ended.error is not None])
         while llm := retries.next_model:

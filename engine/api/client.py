@@ -9,6 +9,7 @@ from typing import Self
 
 from flowdeck.engine.api.changes import Changes
 from flowdeck.engine.api.debugger import Debugger
+from flowdeck.engine.api.evals import Evals
 from flowdeck.engine.api.history import History
 from flowdeck.engine.api.reviews import Reviews
 from flowdeck.engine.api.runs import Runs
@@ -50,6 +51,10 @@ class Client:
     @property
     def talk(self) -> Talk:
         return Talk(self)
+
+    @property
+    def evals(self) -> Evals:
+        return Evals(self)
 
     @property
     def history(self) -> History:

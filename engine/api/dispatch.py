@@ -26,7 +26,9 @@ class Dispatcher(Protocol):
         """Returns once the run has ended or waits."""
 
 
-def dispatcher_for(store: Store, temporal: str) -> Dispatcher:
+def dispatcher_for(store: Store, temporal: str, *, is_eval: bool = False) -> Dispatcher:
+    if is_eval:
+        return _Eval(store)
     return _Temporal(store, temporal) if temporal else _Local(store)
 
 
@@ -45,6 +47,15 @@ class _Local:
         from flowdeck.engine.runner.foreground import run_in_foreground
 
         return await run_in_foreground(self._store, run_id, flow=flow, listener=listener)
+
+
+class _Eval(_Local):
+    async def run_to_stop(self, run_id: str, flow: "AgentFlow | None", listener: Listener | None) -> RunView:
+        await _preload("flowdeck.engine.evals.matrix")
+        from flowdeck.engine.evals.matrix import run_matrix
+        from flowdeck.engine.runner.foreground import run_in_foreground
+
+        return await run_in_foreground(self._store, run_id, flow=flow, listener=listener, work=run_matrix)
 
 
 class _Temporal:

@@ -72,7 +72,11 @@ class Runs:
 
     def resume(self, run_id: str, budget: Mapping[str, Data] | None = None) -> None:
         """Asks the next runner to retry what ended the run, under the new budget."""
-        self._store.send(run_id, ResumeAsked(budget=_read_budget(budget or {}), by=self._client.by))
+        if (eval_id := self._store.created(run_id, brief=True).options.eval_id) not in ("", run_id):
+            raise UsageError(
+                f"The run {run_id} is a row of the eval {eval_id}. To try its errors again: flowdeck rerun {eval_id}"
+            )
+        self._store.send(run_id, ResumeAsked(budget=read_budget(budget or {}), by=self._client.by))
         self._client.on_work(run_id)
 
     async def cancel(self, run_id: str, *, on_wait: Callable[[str], None] = lambda _: None) -> RunView:
@@ -109,15 +113,16 @@ class Runs:
         self._store.send(run_id, CancelAsked(by=self._client.by))
 
     def _dispatcher_of(self, run_id: str) -> "Dispatcher":
-        return self._dispatcher_at(self._store.created(run_id).options.temporal)
+        options = self._store.created(run_id).options
+        return self._dispatcher_at(options.temporal, is_eval=options.eval_id == run_id)
 
-    def _dispatcher_at(self, temporal: str) -> "Dispatcher":
+    def _dispatcher_at(self, temporal: str, *, is_eval: bool = False) -> "Dispatcher":
         from flowdeck.engine.api.dispatch import dispatcher_for
 
-        return dispatcher_for(self._store, temporal)
+        return dispatcher_for(self._store, temporal, is_eval=is_eval)
 
 
-def _read_budget(budget: Mapping[str, Data]) -> dict[str, float]:
+def read_budget(budget: Mapping[str, Data]) -> dict[str, float]:
     if unknown := [name for name in budget if name not in _BUDGET_FIELDS]:
         raise UsageError(f"A budget has usd, tokens and calls, not {unknown[0]!r}.")
     limits = {name: read_value(name, FormField(type=_BUDGET_FIELDS[name]), given) for name, given in budget.items()}

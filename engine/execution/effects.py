@@ -70,6 +70,7 @@ class Outcome:
     # The gate fills these in, from what it saw the action do.
     depends: dict[str, str] = field(default_factory=dict)
     changes: dict[str, ev.FileChange] = field(default_factory=dict)
+    seconds: float = 0
 
 
 Action = Callable[[], Awaitable[Outcome]]
@@ -78,7 +79,11 @@ Stub = Callable[[Script], Awaitable[Outcome]]
 
 async def perform(frame: Frame, effect: Effect, action: Action) -> Data:
     """The effect's result, from the journal if it is there. Its failure, recorded or new, fails the step."""
-    ended = await attempt(frame, effect, action, after_failure=False)
+    if frame.run.trial is None:
+        ended = await attempt(frame, effect, action, after_failure=False)
+    else:
+        async with frame.run.trial.claim(frame, effect):
+            ended = await attempt(frame, effect, action, after_failure=False)
     if ended.error is not None:
         raise frame.fail(ended.error, CODE_OF_EFFECT.get(effect.kind, "step"))
     return ended.result
@@ -113,6 +118,8 @@ async def _replay_or_execute(frame: Frame, effect: Effect, action: Action, after
         await repeating.ask_before_repeating(frame, effect, len(frame.node.attempts), cut_off=not before.ended)
     elif frame.run.earlier and (reused := await _from_earlier_run(frame, effect, is_first_try=not last)):
         return reused
+    elif frame.run.trial and (shared := frame.run.trial.shared_result(frame, effect)):
+        return _reuse(frame, effect, *shared)
     for guard in guards_of(frame, effect):
         await guard(frame)
     if effect.admission is None:
@@ -244,10 +251,13 @@ async def _execute(
         _record_start(frame, effect)
     if not effect.repeatable:
         run.journal.commit(sync=True)
+    started = time.monotonic()
     try:
         outcome = await (effect.stub(run.script) if run.script else _act(frame, effect, action, cut_off))
     finally:
         run.journal.end_stream(frame.address)
+    if run.trial:
+        outcome.seconds = round(time.monotonic() - started, 4)
     ended = _record_end(frame, effect, outcome)
     if frame.strand.parent:
         await run.journal.commit_together()
@@ -275,6 +285,7 @@ def _record_end(frame: Frame, effect: Effect, outcome: Outcome) -> ev.EffectEnde
         depends={**effect.depends, **outcome.depends},
         changes=outcome.changes,
         script_entry=outcome.script_entry,
+        seconds=outcome.seconds,
     )
     run.emit(ended)
     if ended.changes:
@@ -317,6 +328,9 @@ def _watch_for(frame: Frame, effect: Effect) -> FileWatch:
     watch = FileWatch(run.files, effect.files)
     may_matter = run.earlier and run.earlier.has_actions_left and not frame.scope.fresh
     if may_matter and effect.reusable and not run.files.changed_before(frame.node):
+        watch.scan_folder()
+    elif run.trial and effect.reusable and effect.kind in ("shell", "tool"):
+        # Other rows work in the same folder, so its result stands only while all that it left there does.
         watch.scan_folder()
     return watch
 

@@ -52,6 +52,8 @@ async def ask(frame: Frame, question: Question, carries: Callable[[ev.Answered],
     if run.planner:
         earlier = earlier_answer(frame, question) if carries else None
         return run.planner.answer(frame, question, earlier if earlier and carries and carries(earlier) else None)
+    if run.trial:
+        run.trial.pause(frame, question)
     pause = recorded_pause(frame, question)
     if pause is None or (pause.withdrawn and pause.answer is None):
         pause = _open(frame, question)

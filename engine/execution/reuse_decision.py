@@ -86,6 +86,11 @@ def decide_reuse(frame: Frame, effect: "Effect") -> Decision:
     return decision
 
 
+def is_unchanged(frame: Frame, effect: "Effect", ended: EffectEnded) -> bool:
+    """Says whether nothing speaks against this result of the same request."""
+    return _difference(frame, effect, ended) is None
+
+
 def variable_digest(frame: Frame, name: str) -> str:
     if name == ALL_NAMES:
         return digest(sorted(frame.scope))

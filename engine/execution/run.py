@@ -18,6 +18,7 @@ from flowdeck.engine.execution.run_files import RunFiles
 from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
 from flowdeck.engine.execution.throttle import Throttle
+from flowdeck.engine.execution.trial import Trial
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.focus import focused
 from flowdeck.engine.flow.plan import walk
@@ -58,6 +59,8 @@ class Run:
         self.files = RunFiles(self.view, self.earlier.views if self.earlier else ())
         # Set for `rerun --plan`.
         self.planner: Planner | None = None
+        # Set for a row of an eval.
+        self.trial: Trial | None = None
         # Work that waits for an answer, by pause id, and work that the debugger holds, by address.
         self.waiting: dict[str, list[Wakeup]] = {}
         self.held: dict[str, Wakeup] = {}

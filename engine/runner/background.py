@@ -55,12 +55,13 @@ def _start_process(store: Store, run_id: str, stay_with: int | None) -> None:
         raise CannotContinueError(f"This flow has no file. Go on with it in Python: flow.resume({run_id!r}).")
     require_environment(run_id, created)
     check_first_values(store, run_id, created)
+    module = "flowdeck.engine.evals.main" if created.options.eval_id == run_id else "flowdeck.engine.runner.main"
     log = log_path(run_id)
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with log.open("ab") as output:
         runner = subprocess.Popen(
             # -P keeps the user's folder off the import path, where a `json.py` would shadow the real one.
-            [sys.executable, "-P", "-m", "flowdeck.engine.runner.main", run_id, str(stay_with or 0)],
+            [sys.executable, "-P", "-m", module, run_id, str(stay_with or 0)],
             cwd=created.folder,
             env=os.environ | {"FLOWDECK_HOME": str(home())},
             stdin=subprocess.DEVNULL,

@@ -8,7 +8,7 @@ from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.background import spawn
-from flowdeck.engine.runner.host import has_deadline, host
+from flowdeck.engine.runner.host import Work, has_deadline, host, interpret
 from flowdeck.engine.store.base import Store, open_store
 from flowdeck.engine.store.reading import Follower, Listener
 
@@ -17,11 +17,16 @@ _FOLLOW_SECONDS = 0.5
 
 
 async def run_in_foreground(
-    store: Store, run_id: str, *, flow: AgentFlow | None = None, listener: Listener | None = None
+    store: Store,
+    run_id: str,
+    *,
+    flow: AgentFlow | None = None,
+    listener: Listener | None = None,
+    work: Work = interpret,
 ) -> RunView:
     """Runs to the end or the next wait. While another runner holds the run, this follows it."""
     follower = None
-    while (view := await host(store, run_id, flow=flow, listener=listener)) is None:
+    while (view := await host(store, run_id, flow=flow, listener=listener, work=work)) is None:
         if follower is None:
             follower = Follower(store, run_id)
             await in_thread(follower.poll)

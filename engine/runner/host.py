@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -36,6 +36,8 @@ _TICK_SECONDS = 0.05
 Stay = Callable[[RunView], bool]
 # Finds the flow and all that it needs. Raises FlowdeckError if the run cannot go on in this place.
 Prepare = Callable[[Journal, AgentFlow | None], Run]
+# What a runner does: interpret a flow, or run an eval's rows.
+Work = Callable[[Frame], Awaitable[None]]
 
 
 def has_deadline(view: RunView) -> bool:
@@ -48,6 +50,17 @@ def prepare_here(journal: Journal, flow: AgentFlow | None) -> Run:
     return Run(journal, *take_up(journal, flow))
 
 
+async def interpret(frame: Frame) -> None:
+    run = frame.run
+    if run.options.eval_id and not run.trial:
+        raise CannotContinueError(f"Only its eval can run this: flowdeck resume {run.options.eval_id}")
+    if not run.script:
+        await require_tools(run, frame.flow)
+        if lists := run.toolbox.server_lists:
+            frame.record(notes.SERVERS, run.hide(lists))
+    await run_flow(frame)
+
+
 async def host(
     store: Store,
     run_id: str,
@@ -56,6 +69,7 @@ async def host(
     listener: Listener | None = None,
     stay: Stay = lambda _: False,
     prepare: Prepare = prepare_here,
+    work: Work = interpret,
 ) -> RunView | None:
     """Does whatever work the run has. None: another runner holds it, and that one will."""
     while lease := store.lease(run_id):
@@ -63,7 +77,7 @@ async def host(
             # Reading a long journal would stall a caller's event loop.
             journal = await in_thread(partial(Journal, store, lease, run_id, listener))
             if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
-                flow = await _take_over(journal, flow, stay, prepare)
+                flow = await _take_over(journal, flow, stay, prepare, work)
         finally:
             lease.release()
         # Whoever sent a command while the lease was held counts on this look.
@@ -73,7 +87,9 @@ async def host(
     return None
 
 
-async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare) -> AgentFlow | None:
+async def _take_over(
+    journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare, work: Work
+) -> AgentFlow | None:
     view = journal.view
     if view.cancel_asked:
         await end_leftovers(view)
@@ -98,7 +114,7 @@ async def _take_over(journal: Journal, flow: AgentFlow | None, stay: Stay, prepa
         run.warn(warning)
     with applied(run.environment):
         try:
-            await _Supervisor(run, plan, stay).supervise()
+            await _Supervisor(run, plan, stay, work).supervise()
         finally:
             await run.aclose()
     return run.flow
@@ -111,13 +127,13 @@ def _stop_cancelled(journal: Journal) -> None:
 
 
 class _Supervisor:
-    def __init__(self, run: Run, plan: ev.Plan, stay: Stay) -> None:
+    def __init__(self, run: Run, plan: ev.Plan, stay: Stay, work: Work) -> None:
         self._run, self._journal, self._view, self._stay = run, run.journal, run.view, stay
         self._nudge = asyncio.Event()
         self._strand = Strand(on_change=lambda _: self._nudge.set())
         frame = top_frame(run, plan, self._strand)
         self._scope = frame.scope
-        self._work = asyncio.create_task(self._interpret(frame))
+        self._work = asyncio.ensure_future(work(frame))
         self._work.add_done_callback(lambda _: self._nudge.set())
 
     async def supervise(self) -> None:
@@ -134,13 +150,6 @@ class _Supervisor:
             raise
         finally:
             await self._end_work(leaving=True)
-
-    async def _interpret(self, frame: Frame) -> None:
-        if not self._run.script:
-            await require_tools(self._run, frame.flow)
-            if lists := self._run.toolbox.server_lists:
-                frame.record(notes.SERVERS, self._run.hide(lists))
-        await run_flow(frame)
 
     async def _tick(self) -> bool:
         """False once this runner's part is over."""

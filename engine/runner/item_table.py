@@ -20,7 +20,7 @@ from flowdeck.engine.journal.items import (
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
 
-_OUTCOME_COLUMNS = ("status", "error", "decision", "reviewer", "edited")
+OUTCOME_COLUMNS = ("status", "error", "decision", "reviewer", "edited")
 # Kinds whose output is only that of the last step inside them.
 _HOLDERS = ("if", "route", "branch", "steps", "include", "parallel")
 
@@ -37,7 +37,7 @@ def item_table(view: RunView, step: str = "") -> Sheet:
         record = outcome | fields | own
         add_columns(record, {name: outputs.get(name) for name in columns})
         records.append(record)
-    return Sheet.of(records, last=_OUTCOME_COLUMNS)
+    return Sheet.of(records, last=OUTCOME_COLUMNS)
 
 
 def _find_loops(view: RunView, step: str) -> list[Node]:
@@ -72,7 +72,7 @@ def _rows_of(view: RunView, loop: Node) -> Iterator[tuple[dict[str, Data], dict[
     size, read = loop.note(notes.SIZE), _items_read(loop)
     name = item_value(next(iter(started.values())))[0] if started else "item"
     for number in range(1, max(size.values["total"] if size else 0, *started, 0) + 1):
-        outcome: dict[str, Data] = dict.fromkeys(_OUTCOME_COLUMNS)
+        outcome: dict[str, Data] = dict.fromkeys(OUTCOME_COLUMNS)
         if item := started.get(number):
             status, error = outcome_of(item)
             outcome |= {"status": view.state_of(item) if status == "running" else status, "error": error}
@@ -96,7 +96,7 @@ def _items_read(loop: Node) -> list[Data]:
 def _fields(name: str, value: Data) -> dict[str, Data]:
     """A field with the name of one of the table's own columns becomes, say, `ticket.status`."""
     columns = as_columns(value, name)
-    return {f"{name}.{key}" if key in _OUTCOME_COLUMNS else key: cell for key, cell in columns.items()}
+    return {f"{name}.{key}" if key in OUTCOME_COLUMNS else key: cell for key, cell in columns.items()}
 
 
 def _outputs(holder: Node) -> dict[str, Data]:

@@ -12,6 +12,7 @@ from flowdeck.engine.journal.events import FINAL_STATUSES
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.runner.background import log_path
 from flowdeck.engine.store.base import Store
+from flowdeck.engine.store.eval_listing import list_evals
 from flowdeck.engine.store.listing import list_summaries, summary_of
 from flowdeck.engine.store.reading import load_view
 
@@ -45,6 +46,24 @@ def prune_runs(
     return gone, kept
 
 
+def prune_evals(
+    store: Store, older_than_seconds: float, *, unfinished: bool = False, dry_run: bool = False
+) -> tuple[list[RunSummary], Counter[WhyKept]]:
+    """Does the same for evals, each of which goes or stays together with its rows."""
+    cutoff = time.time() - older_than_seconds
+    gone: list[RunSummary] = []
+    kept: Counter[WhyKept] = Counter()
+    for summary in list_evals(store):
+        reason = _reason_to_keep(summary, cutoff, unfinished)
+        if reason is None and (dry_run or _delete_if_unchanged(store, summary)):
+            gone.append(summary)
+        else:
+            kept[reason or "live"] += 1
+    if gone and not dry_run:
+        store.reclaim_space()
+    return gone, kept
+
+
 def _reason_to_keep(summary: RunSummary, cutoff: float, unfinished: bool) -> WhyKept | None:
     if summary.status == "newer" or summary.status == "damaged":
         return summary.status
@@ -65,7 +84,9 @@ def _delete_if_unchanged(store: Store, listed: RunSummary) -> bool:
         if listed.status not in FINAL_STATUSES:
             # Once its record has gone, nothing else could end them.
             blocking(end_leftovers(load_view(store, listed.id)))
-        store.delete(listed.id)
+        # Its rows go first, so that a kill leaves none that nothing lists.
+        for run_id in (*store.runs_of_eval(listed.id), listed.id):
+            store.delete(run_id)
     finally:
         lease.release()
     log_path(listed.id).unlink(missing_ok=True)

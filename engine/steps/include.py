@@ -10,6 +10,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.execution.exceptions import RunEnded
 from flowdeck.engine.execution.frame import Frame
+from flowdeck.engine.execution.trial import RowEnded
 from flowdeck.engine.flow.defaults import starting_values
 from flowdeck.engine.flow.flow import Include
 from flowdeck.engine.flow.owners import inheriting
@@ -41,7 +42,7 @@ async def run_include(step: Include, frame: Frame) -> StepResult:
     try:
         await run_steps(child.steps, replace(frame, flow=inheriting(child, frame.flow)))
     except RunEnded as ending:
-        if ending.status != "completed" or not step.contains_stop:
+        if ending.status != "completed" or not step.contains_stop or isinstance(ending, RowEnded):
             raise
     if scope.previous is None:
         scope.previous, scope.previous_names = before

@@ -20,6 +20,7 @@ from flowdeck.engine.execution.reuse import has_step
 from flowdeck.engine.execution.run import Run
 from flowdeck.engine.execution.scope import PREVIOUS, Scope
 from flowdeck.engine.execution.strands import Strand, time_limit
+from flowdeck.engine.execution.trial import RowEnded, Trial
 from flowdeck.engine.flow.steps import BaseStep
 from flowdeck.engine.journal.events import AttemptFailed, Plan, Retried
 from flowdeck.engine.steps.common_keys import calls_a_model, preview, schema_of, steps_in
@@ -49,6 +50,8 @@ def top_frame(run: Run, plan: Plan, strand: Strand) -> Frame:
 async def run_flow(frame: Frame) -> None:
     try:
         await run_steps(frame.flow.steps, frame)
+    except RowEnded as ending:
+        frame.scope.previous = ending.output
     except RunEnded as ending:
         if ending.status != "completed":
             raise
@@ -76,8 +79,21 @@ async def run_steps(steps: list[BaseStep], frame: Frame) -> None:
 
 def run_step(step: BaseStep, frame: Frame) -> Awaitable[StepEnd]:
     """Runs one step with all its common keys. Only a step that ran changes the scope."""
+    if frame.run.trial:
+        return _run_step_of_row(step, frame, frame.run.trial)
     planner = frame.run.planner
     return planner.step(step, frame, _run_step) if planner else _run_step(step, frame)
+
+
+async def _run_step_of_row(step: BaseStep, frame: Frame, trial: Trial) -> StepEnd:
+    if trial.passes_over(frame):
+        frame.begin()
+        frame.end("skipped")
+        return StepEnd.SKIPPED
+    outer = frame.scope
+    end = await _run_step(step, frame)
+    trial.step_ended(frame, outer.previous)
+    return end
 
 
 async def _run_step(step: BaseStep, frame: Frame) -> StepEnd:

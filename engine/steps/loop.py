@@ -90,7 +90,10 @@ def item_name(index: int) -> str:
 async def _items(step: Loop, frame: Frame) -> list[Data]:
     """Gives the items, and notes where they come from, so that the whole list is not sent with each one."""
     scope = frame.scope
-    if step.over is None:
+    if frame.run.trial and (items := frame.run.trial.items_for(frame)):
+        # What the step before gave may be the list that the row stands for.
+        sources = [scope.previous] if isinstance(scope.previous, list) and step.over is not None else []
+    elif step.over is None:
         items, was_previous = await read_items(step, frame)
         sources = [scope.previous] if was_previous else []
     else:

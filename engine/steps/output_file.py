@@ -68,6 +68,8 @@ def _content(
 
 async def write_output(frame: Frame, step: BaseStep, node: Node, output: Data, variables: Mapping[str, Data]) -> None:
     """Writes the `output_file` of the step that ran at `node`, and that left this output and these variables."""
+    if frame.run.trial and not frame.run.trial.writes_files:
+        return
     written = step.output_file
     name = Path(frame.fill(written))
     if _escapes_folder(frame, written, name):

@@ -105,7 +105,18 @@ class Store(ABC):
 
     @abstractmethod
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
-        """Lists ids, newest first, each with its summary unless there has been an event since."""
+        """Lists ids, newest first, each with its summary unless there has been an event since.
+
+        Evals and their runs are found only by a `prefix`, and those runs come last.
+        """
+
+    @abstractmethod
+    def evals(self, limit: int | None = None) -> list[tuple[str, bytes | None]]:
+        """Lists evals as `runs` lists runs."""
+
+    @abstractmethod
+    def runs_of_eval(self, eval_id: str) -> list[str]:
+        """Lists the runs of its rows and of its judge."""
 
     def saved_summary(self, run_id: str) -> bytes | None:
         return dict(self.runs(run_id)).get(run_id)

@@ -17,6 +17,8 @@ from flowdeck.engine.store.tokens import TokenTables
 
 _PAGE = 5_000
 _EVENTS = "SELECT position, data FROM flowdeck.events WHERE run = %s AND position > %s AND ({}) ORDER BY position"
+# A summary of format 1 holds the run's outputs.
+_LISTED = "SELECT id, CASE WHEN format > 1 THEN summary END FROM flowdeck.runs"
 _IS_LEASED = f"""
     SELECT CASE WHEN granted IS NOT NULL THEN holder IS NOT NULL ELSE EXISTS (
         SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = {LOCK_SPACE} AND objid = run::oid
@@ -40,7 +42,8 @@ class PostgresStore(Store):
         packer = Packer(blobs)
         data = packer.pack_event(created)
         arguments = blob_arguments({*packer.blobs, *packer.named}, packer.blobs)
-        if not self.session.value(f"SELECT flowdeck.create_run(%s, %s, {BLOB_PARAMETERS})", run_id, data, *arguments):
+        create = f"SELECT flowdeck.create_run(%s, %s, %s, {BLOB_PARAMETERS})"
+        if not self.session.value(create, run_id, data, created.options.eval_id, *arguments):
             raise StoreError(f"The store already has a run {run_id}.")
 
     def read_commands(self, run_id: str, after: int) -> list[tuple[int, ev.Event]]:
@@ -51,10 +54,17 @@ class PostgresStore(Store):
         return self._notifications.wait(self.number(run_id), timeout)
 
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
-        # A summary of format 1 holds the run's outputs.
-        query = """SELECT id, CASE WHEN format > 1 THEN summary END FROM flowdeck.runs
-                   WHERE id >= %s AND id < %s ORDER BY number DESC LIMIT %s"""
+        if not prefix:
+            return self.session.rows(f"{_LISTED} WHERE eval = '' ORDER BY number DESC LIMIT %s", limit or None)
+        query = f"{_LISTED} WHERE id >= %s AND id < %s ORDER BY eval NOT IN ('', id), number DESC LIMIT %s"
         return self.session.rows(query, prefix, f"{prefix}~", limit or None)
+
+    def evals(self, limit: int | None = None) -> list[tuple[str, bytes | None]]:
+        return self.session.rows(f"{_LISTED} WHERE eval = id ORDER BY number DESC LIMIT %s", limit or None)
+
+    def runs_of_eval(self, eval_id: str) -> list[str]:
+        rows = self.session.rows("SELECT id FROM flowdeck.runs WHERE eval = %s AND id <> eval", eval_id)
+        return [run_id for (run_id,) in rows]
 
     @property
     def tokens(self) -> TokenTables:

@@ -3,6 +3,10 @@ SET LOCAL search_path = flowdeck;
 
 ALTER TABLE runs ADD COLUMN format integer NOT NULL DEFAULT 1;
 CREATE INDEX runs_to_migrate ON runs (number) WHERE format = 1;
+-- The eval that the run belongs to, or that it is.
+ALTER TABLE runs ADD COLUMN eval text COLLATE "C" NOT NULL DEFAULT '';
+CREATE INDEX runs_of_eval ON runs (eval, number);
+CREATE INDEX evals ON runs (number) WHERE eval = id;
 
 -- A run refers to blobs, and a blob is a list of chunks. Both go by digest.
 CREATE TABLE run_blobs (run integer NOT NULL REFERENCES runs, blob bytea NOT NULL, PRIMARY KEY (run, blob));
@@ -37,7 +41,8 @@ END $$;
 
 -- False: another run has this id.
 CREATE FUNCTION create_run(
-    _id text, _created bytea, _blobs bytea[], _owners bytea[], _places integer[], _chunks bytea[], _data bytea[]
+    _id text, _created bytea, _eval text,
+    _blobs bytea[], _owners bytea[], _places integer[], _chunks bytea[], _data bytea[]
 ) RETURNS boolean LANGUAGE plpgsql SET search_path = flowdeck AS $$
 DECLARE
     _run integer;
@@ -46,7 +51,7 @@ BEGIN
     IF NOT create_run(_id, _created) THEN
         RETURN false;
     END IF;
-    UPDATE runs SET format = 2 WHERE id = _id RETURNING number INTO _run;
+    UPDATE runs SET format = 2, eval = _eval WHERE id = _id RETURNING number INTO _run;
     PERFORM keep_blobs(_run, _blobs, _owners, _places, _chunks, _data);
     RETURN true;
 END $$;

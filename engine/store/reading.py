@@ -8,7 +8,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.events import Event, Streamed
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.unpacking import Values, run_is_damaged
+from flowdeck.engine.store.unpacking import UnreadableRunError, Values, run_is_damaged
 
 # Nothing announces streamed text or a runner's death, and an announcement can be lost with its connection.
 _UNANNOUNCED_SECONDS, _AT_REST_SECONDS = 0.25, 2
@@ -74,6 +74,16 @@ def find_run(store: Store, prefix: str) -> str:
     ids = [run_id for run_id, _ in store.runs(wanted, limit=5)] if wanted.isalnum() and wanted.isascii() else []
     if not ids:
         raise UsageError(f"There is no run {prefix!r}. `flowdeck runs` lists them.", code="not_found")
+    # An eval's many rows must not make the start of a listed run's id ambiguous.
+    if len(ids) > 1 and len(listed := [run_id for run_id in ids if not _is_a_row(store, run_id)]) == 1:
+        return listed[0]
     if len(ids) > 1:
         raise UsageError(f"{prefix!r} could be {' or '.join(ids)}. Give more of the id.")
     return ids[0]
+
+
+def _is_a_row(store: Store, run_id: str) -> bool:
+    try:
+        return store.created(run_id, brief=True).options.eval_id not in ("", run_id)
+    except UnreadableRunError:
+        return False

@@ -24,6 +24,7 @@ _INSERTS = {n: "INSERT INTO events (run, data) VALUES " + ", ".join(["(?1, ?)"] 
 # Events that touch no table but their own while nothing streams.
 _PLAIN = frozenset((ev.NodeStarted, ev.NodeEnded, ev.Noted, ev.EffectStarted, ev.EffectEnded))
 _LAST_POSITION = "(SELECT max(position) FROM events WHERE run = number)"
+_LISTED = f"SELECT id, CASE WHEN summary_position = {_LAST_POSITION} THEN summary END FROM runs"
 _WORTH_RECLAIMING_BYTES = 2**20
 _HANDOVER_SECONDS, _LONGEST_LOOK_SECONDS = 0.05, 10
 
@@ -43,7 +44,8 @@ class SqliteStore(Store):
         packer = Packer(blobs)
         data = packer.pack(ev.encode_event(created))
         with self._db.transaction():
-            number = self._db.execute("INSERT INTO runs (id, format) VALUES (?, ?)", (run_id, FORMAT_VERSION)).lastrowid
+            insert = "INSERT INTO runs (id, format, eval) VALUES (?, ?, ?)"
+            number = self._db.execute(insert, (run_id, FORMAT_VERSION, created.options.eval_id)).lastrowid
             assert number
             self.save_blobs(number, packer)
             self._db.execute("INSERT INTO events (run, data) VALUES (?, ?)", (number, data))
@@ -59,10 +61,14 @@ class SqliteStore(Store):
         return True
 
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
-        where = "WHERE id >= ?1 AND id < ?1 || 'g'" if prefix else ""
-        summary = f"CASE WHEN summary_position = {_LAST_POSITION} THEN summary END"
-        query = f"SELECT id, {summary} FROM runs {where} ORDER BY number DESC LIMIT ?2"
-        return self._db.rows(query, prefix, limit or -1)
+        which = "id >= ?1 AND id < ?1 || 'g' ORDER BY eval NOT IN ('', id)," if prefix else "eval = '' ORDER BY"
+        return self._db.rows(f"{_LISTED} WHERE {which} number DESC LIMIT ?2", prefix, limit or -1)
+
+    def evals(self, limit: int | None = None) -> list[tuple[str, bytes | None]]:
+        return self._db.rows(f"{_LISTED} WHERE eval = id ORDER BY number DESC LIMIT ?", limit or -1)
+
+    def runs_of_eval(self, eval_id: str) -> list[str]:
+        return [run_id for (run_id,) in self._db.rows("SELECT id FROM runs WHERE eval = ?1 AND id != ?1", eval_id)]
 
     @property
     def tokens(self) -> TokenTables:
@@ -108,7 +114,7 @@ class SqliteStore(Store):
             if free * size < _WORTH_RECLAIMING_BYTES or free * 4 < pages:
                 return
             # A rewrite of the file would keep a runner waiting.
-            if not any(self.is_leased(run_id) for run_id, summary in self.runs() if not summary):
+            if not any(self.is_leased(run_id) for run_id, summary in self.runs() + self.evals() if not summary):
                 self._db.rows("VACUUM")
                 self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 

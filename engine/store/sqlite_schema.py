@@ -29,6 +29,10 @@ _FORMAT_2 = (
     "ALTER TABLE runs ADD COLUMN format INTEGER NOT NULL DEFAULT 1",
     # The last event that the summary covers.
     "ALTER TABLE runs ADD COLUMN summary_position INTEGER",
+    # The eval that the run belongs to, or that it is.
+    "ALTER TABLE runs ADD COLUMN eval TEXT NOT NULL DEFAULT ''",
+    "CREATE INDEX runs_of_eval ON runs (eval)",
+    "CREATE INDEX evals ON runs (number) WHERE eval = id",
     "CREATE INDEX runs_to_migrate ON runs (number) WHERE format = 1",
     "CREATE TABLE run_blobs (run INTEGER NOT NULL, blob BLOB NOT NULL, PRIMARY KEY (run, blob)) WITHOUT ROWID",
     "CREATE INDEX runs_of_blob ON run_blobs (blob)",

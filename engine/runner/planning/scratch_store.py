@@ -67,5 +67,5 @@ class ScratchStore(Store):
     def tokens(self) -> NoReturn:
         self._refuse()
 
-    wait = lease = delete = reclaim_space = _send = _put = _refuse
+    evals = runs_of_eval = wait = lease = delete = reclaim_space = _send = _put = _refuse
     _blob_chunks = _pages = _end_row = _open_pause_ids = _pause_rows = _refuse

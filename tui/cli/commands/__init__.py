@@ -35,6 +35,7 @@ GROUPS = {
     },
     "Try changes": {
         "rerun": "running",
+        "eval": "evaluating",
     },
     "Operate": {
         "worker": "running",

@@ -19,6 +19,7 @@ def runs(
     limit: Annotated[
         int | None, Option("--limit", metavar="N", min=1, max=10**9, help="How many: 30, or all with --json.")
     ] = None,
+    evals: Annotated[bool, Option("--evals", help="List evals, in place of runs.")] = False,
     as_json: Json = False,
 ) -> int:
     """List runs, newest first.
@@ -31,6 +32,10 @@ def runs(
     from flowdeck.tui.cli.table import draw_runs
 
     with open_client() as client:
+        if evals:
+            from flowdeck.tui.cli.evals import list_evals
+
+            return list_evals(client, limit or (None if as_json else _RUNS_LISTED), as_json=as_json)
         if as_json:
             write_json_list(result.to_dict() for result in client.history.results(limit))
             return exit_codes.OK
@@ -65,7 +70,11 @@ def show(
     if as_json and step:
         raise UsageError(f"--json prints the whole run. For each step's data: flowdeck export {run} --format json")
     with open_client() as client:
-        view = client.history.view(client.history.find(run))
+        if client.evals.holds(run_id := client.history.find(run)):
+            from flowdeck.tui.cli.evals import show_eval
+
+            return show_eval(client, run_id, as_json=as_json)
+        view = client.history.view(run_id)
     if as_json:
         write_json(RunResult.of(view).to_dict())
     else:
@@ -125,9 +134,13 @@ def prune(
 
     with open_client() as client:
         gone, kept = client.history.prune(older_than * _DAY_SECONDS, unfinished=unfinished, dry_run=dry_run)
+        gone_evals, kept_evals = client.evals.prune(older_than * _DAY_SECONDS, unfinished=unfinished, dry_run=dry_run)
     if gone:
         write_report(draw_runs(gone))
-    say(f"{'Would delete' if dry_run else 'Deleted'} {count(len(gone), 'run')}.")
+    deleted = "Would delete" if dry_run else "Deleted"
+    say(f"{deleted} {count(len(gone), 'run')}.")
+    if gone_evals:
+        say(f"{deleted} {count(len(gone_evals), 'eval')}, with all rows: {', '.join(each.id for each in gone_evals)}.")
     reasons = {
         "recent": f"active in the last {older_than:g} days (see --older-than)",
         "live": "going, or waiting for a person (see `flowdeck cancel`)",
@@ -137,6 +150,7 @@ def prune(
         "followed": "part of a conversation that goes on",
         "reused": "needed by a rerun that has not finished",
     }
-    for reason, number in kept.items():
-        say(f"Kept {count(number, 'run')}: {reasons[reason]}.")
+    for noun, counts in (("run", kept), ("eval", kept_evals)):
+        for reason, number in counts.items():
+            say(f"Kept {count(number, noun)}: {reasons[reason]}.")
     return exit_codes.OK

@@ -135,6 +135,10 @@ def watch(
 
     with open_client() as client:
         run_id = client.history.find(run)
+        if client.evals.holds(run_id) and not events:
+            from flowdeck.tui.cli.evals import follow_eval
+
+            return follow_eval(client, run_id, as_json=as_json)
         if events:
             from flowdeck.tui.cli.headless import print_events
 
@@ -170,6 +174,10 @@ def resume(
     with open_client() as client:
         run_id = client.history.find(run)
         client.runs.resume(run_id, read_pairs("--budget", budget))
+        if client.evals.holds(run_id):
+            from flowdeck.tui.cli.evals import execute_eval
+
+            return execute_eval(client, run_id, as_json=as_json, detach=detach)
         return execute(client, run_id, as_json=as_json, detach=detach)
 
 
@@ -207,6 +215,11 @@ def rerun(
         earlier = client.history.find(run)
         enter_folder(client.history.created(earlier))
         start, given, chosen = from_step or "", read_pairs("--var", variables), read_models(models)
+        if client.evals.holds(earlier) and not (plan or start or given or chosen):
+            from flowdeck.tui.cli.evals import execute_eval
+
+            eval_id, flow = client.evals.again(earlier)
+            return execute_eval(client, eval_id, flow=flow, as_json=as_json, detach=detach)
         if plan:
             from flowdeck.tui.cli.plans import print_plan
 

@@ -1,0 +1,1 @@
+"""Scores a flow on a data file, under each combination of models and variables."""
