@@ -183,6 +183,9 @@ class RunCreated(_Event, kw_only=True):
     wording: str = ""
     # What the files of `options.attach` held.
     attached: list[AttachedFile] = []
+    # For lists, which load no large value: the given variables cut short, and a few digits for the flow's text.
+    brief_variables: dict[str, str] = {}
+    flow_version: str = ""
 
 
 class RunnerStarted(_Event, kw_only=True):

@@ -1,7 +1,9 @@
 """What a run was started with, cut short for a list. Values that differ still differ once they are cut."""
 
+from msgspec.structs import replace
+
 from flowdeck.engine.base.data import Data, as_text, digest, shorten
-from flowdeck.engine.journal.events import EVERY_AGENT, Definition, Options
+from flowdeck.engine.journal.events import EVERY_AGENT, Options, RunCreated
 
 _LONGEST, _MOST, _DIGITS = 120, 10, 4
 
@@ -19,9 +21,11 @@ def brief_values(values: dict[str, Data]) -> dict[str, str]:
     return brief
 
 
-def flow_version(definition: Definition) -> str:
-    """Gives a few digits that change with the text of the flow or of a prompt file."""
-    return digest([sorted(definition.files.values()), definition.prompts])[:_DIGITS] if definition.files else ""
+def with_brief_setup(created: RunCreated) -> RunCreated:
+    """Takes the event with its keys hidden already, since a key that was cut in two could no longer be found."""
+    files, prompts = created.definition.files, created.definition.prompts
+    version = digest([sorted(files.values()), prompts])[:_DIGITS] if files else ""
+    return replace(created, brief_variables=brief_values(created.given_variables), flow_version=version)
 
 
 def _brief(text: str) -> str:

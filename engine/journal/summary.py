@@ -11,7 +11,7 @@ from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.journal.events import Event, RunStatus
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult, UnreadableStatus, UsageTotal
-from flowdeck.engine.journal.setup import agent_models, brief_values, flow_version
+from flowdeck.engine.journal.setup import agent_models, brief_values
 from flowdeck.engine.journal.view import RunView
 
 _INPUT_LENGTH, _MESSAGE_LENGTH = 200, 1000
@@ -77,8 +77,8 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             exchanges=talk.number if (talk := view.created.options.talk) else 1,
             models=view.created.models,
             agent_models=agent_models(view.created.options),
-            given_variables=brief_values(view.created.given_variables),
-            flow_version=flow_version(view.created.definition),
+            given_variables=view.created.brief_variables or brief_values(view.created.given_variables),
+            flow_version=view.created.flow_version,
         )
 
 

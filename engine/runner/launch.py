@@ -22,6 +22,7 @@ from flowdeck.engine.flow.focus import focused
 from flowdeck.engine.flow.llm_placeholders import filled_at_launch
 from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.setup import with_brief_setup
 from flowdeck.engine.language import prompts
 from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.loading.prompt_texts import PromptTexts
@@ -117,7 +118,7 @@ def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunC
         wording=prompts.version(),
         attached=attached,
     )
-    return ready_to_store(created, flow, llms + later, environment), blobs
+    return with_brief_setup(ready_to_store(created, flow, llms + later, environment)), blobs
 
 
 def create_rerun(

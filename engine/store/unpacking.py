@@ -20,7 +20,7 @@ FetchBlobs: TypeAlias = Callable[[Collection[bytes]], Iterable[tuple[bytes, byte
 
 _ROWS_A_FETCH = 64
 # Even a brief event has these fields whole: they give a run its shape, or say what went wrong.
-_STRUCTURE = ("plan", "address", "id", "name", "warnings", "error", "text")
+_STRUCTURE = ("plan", "address", "id", "name", "warnings", "error", "text", "brief_variables")
 _SHOWN = {field for fields in PREVIEWED.values() for field in fields}
 _UNKNOWN_NAME = re.compile(r"Invalid (?:enum )?value '([\w.-]{1,80})'")
 _DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, LookupError, TypeError)

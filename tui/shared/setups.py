@@ -37,7 +37,7 @@ def setup_of(run: RunSummary) -> dict[str, str]:
     return ({MODEL: models} if models else {}) | {f"{name}=": value for name, value in run.given_variables.items()}
 
 
-def run_labels(runs: Sequence[RunSummary], width: int) -> list[str]:
+def run_labels(runs: Sequence[RunSummary], width: int, *, providers: bool = True) -> list[str]:
     """Gives a label for each run. A flow's version shows only where the list has several."""
     by_flow: dict[tuple[str, str], list[RunSummary]] = defaultdict(list)
     for run in runs:
@@ -45,13 +45,18 @@ def run_labels(runs: Sequence[RunSummary], width: int) -> list[str]:
     labels: dict[str, str] = {}
     for group in by_flow.values():
         is_edited = len({run.flow_version for run in group} - {""}) > 1
-        setups = [setup_of(run) | ({_VERSION: run.flow_version} if is_edited else {}) for run in group]
-        labels.update(zip((run.id for run in group), setup_labels(setups, width), strict=True))
+        setups = [
+            setup_of(run) | ({_VERSION: run.flow_version} if is_edited and run.flow_version else {}) for run in group
+        ]
+        labels.update(zip((run.id for run in group), setup_labels(setups, width, providers=providers), strict=True))
     return [labels[run.id] for run in runs]
 
 
-def setup_labels(setups: Sequence[Mapping[str, str]], width: int) -> list[str]:
-    """Writes each in at most `width` cells. What is the same in all gives way first."""
+def setup_labels(setups: Sequence[Mapping[str, str]], width: int, *, providers: bool = True) -> list[str]:
+    """Writes each in at most `width` cells. What is the same in all gives way first.
+
+    A model keeps its provider where there is room and `providers` is set, and where only that tells it from another.
+    """
     setups = [{_one_line(label): _one_line(value) for label, value in setup.items()} for setup in setups]
     values: dict[str, list[str]] = defaultdict(list)
     for setup in setups:
@@ -60,7 +65,9 @@ def setup_labels(setups: Sequence[Mapping[str, str]], width: int) -> list[str]:
     among = {label: set(found) for label, found in values.items()}
     varying = {label for label, found in values.items() if len(among[label]) > 1 or len(found) < len(setups)}
     return [
-        _label([_Fact(label, value, among[label], label in varying) for label, value in setup.items()], width)
+        _label(
+            [_Fact(label, value, among[label], label in varying) for label, value in setup.items()], width, providers
+        )
         for setup in setups
     ]
 
@@ -71,8 +78,8 @@ def told_apart(texts: Sequence[str], width: int) -> list[str]:
     return [_telling_part(line, set(lines), width) for line in lines]
 
 
-def _label(facts: list[_Fact], width: int) -> str:
-    if _length(facts) > width:
+def _label(facts: list[_Fact], width: int, providers: bool) -> str:
+    if not providers or _length(facts) > width:
         facts = [_without_providers(fact) if fact.label == MODEL else fact for fact in facts]
     for fact in [fact for fact in reversed(facts) if not fact.varies]:
         least = [each._replace(value=each.value[:_LEAST_VALUE]) if each is fact else each for each in facts]

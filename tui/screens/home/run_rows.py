@@ -37,7 +37,7 @@ def run_rows(runs: Sequence[RunSummary], now: float, width: int, marked: Collect
     ]
     rights = _figures(runs, now, width)
     room = width - width_of(lefts[0]) - width_of(rights[0])
-    labels = run_labels(runs, max(min(room, _LEAST_LABEL), room * 3 // 5))
+    labels = run_labels(runs, max(min(room, _LEAST_LABEL), room * 3 // 5), providers=width >= _VERY_WIDE)
     label_width = max(map(cell_len, labels))
     rows = []
     for run, left, label, right in zip(runs, lefts, labels, rights, strict=True):
