@@ -11,11 +11,11 @@ from typing import Any
 from benchmarks.flowdeck_work import nothing, runner, steps_of
 from benchmarks.harness import best_seconds
 from benchmarks.processes import sandbox, verdict
-from flowdeck.engine import AgentFlow, Approve, approve, list_runs, loop
+from flowdeck.engine import AgentFlow, Approve, Step, approve, list_runs, loop, plan_rerun
 from flowdeck.engine.journal.events import encode_event
 from flowdeck.engine.store.base import open_store
 
-_LONG_LOOP = 100_000
+_LONG_LOOP, _PLANNED_ITEMS = 100_000, 1_000
 
 
 def scale() -> None:
@@ -32,6 +32,8 @@ def scale() -> None:
         f"  runs in {ran['time']:.1f} s, resumes in {resumed['time']:.1f} s: {share:.2f} {verdict(share < 0.5, '0.5')}"
     )
     print(f"  {most:.0f} MB at most {verdict(most < 500, '500 MB')}")
+    [planned] = _measure(["plan"])
+    print(f"The plan of a rerun of {_PLANNED_ITEMS:,} items, all of them changed: {planned['time']:.2f} s")
 
 
 def _measure(*commands: list[str]) -> list[dict[str, float]]:
@@ -64,7 +66,20 @@ def _long_loop(*, resuming: bool) -> dict[str, float]:
     return {"time": time.perf_counter() - started, "megabytes": peak / (2**20 if sys.platform == "darwin" else 2**10)}
 
 
+def _plan() -> dict[str, float]:
+    """The earlier run is a rehearsal, so that no model is needed."""
+    steps = [Step(action="Sort {{item}} {{how}}"), Step(action="Reply")]
+    flow = AgentFlow(steps=[loop(steps=steps, over=list(range(_PLANNED_ITEMS)), parallel=True)])
+    run = flow.run(variables={"how": "quickly"}, rehearse=True)
+    started = time.perf_counter()
+    plan = plan_rerun(run.id, variables={"how": "with care"}, flow=flow)
+    assert len(plan.again) == len(plan.maybe) == _PLANNED_ITEMS
+    return {"time": time.perf_counter() - started}
+
+
 def _work(kind: str, count: int) -> dict[str, float]:
+    if kind == "plan":
+        return _plan()
     if kind == "steps":
         return _per_unit(steps_of(nothing, count), count)
     if kind == "items":

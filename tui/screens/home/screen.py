@@ -229,16 +229,12 @@ class HomeScreen(Screen[None]):
             with self.app.reporting_errors():
                 resume_run(self.app, await asyncio.to_thread(self.app.client.history.view, run.id), self._look)
 
-    @work(group="starting", exclusive=True)
-    async def action_rerun(self) -> None:
+    def action_rerun(self) -> None:
+        from flowdeck.tui.dialogs.rerun import offer_rerun
 
-        if (run := self._run()) is None:
-            return
-        question = f"Rerun {run.name} from its file as it is now? Only what has changed is paid for."
-        if await self.app.push_screen_wait(ConfirmDialog(question, "Rerun", "success")):
+        if run := self._run():
             with self.app.reporting_errors():
-                run_id, _ = await asyncio.to_thread(self.app.client.runs.rerun, run.id)
-                self._open(run_id)
+                offer_rerun(self.app, run.id, self._open)
 
     def action_compare(self) -> None:
         from flowdeck.tui.screens.compare import CompareScreen
