@@ -12,6 +12,7 @@ from flowdeck.engine.agents.calls import Approval, Call, effect_of
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.fields import FormField, type_name
 from flowdeck.engine.execution import approvals, file_writes
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.effects import current_attempts
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask, earlier_answer, recorded_pause
@@ -22,6 +23,7 @@ from flowdeck.engine.flow.agents import ToolUse
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.flow.tool_names import BUILT_IN_NAMES
 from flowdeck.engine.journal import notes
+from flowdeck.engine.journal.approvers import is_approver
 from flowdeck.engine.journal.events import Answered, FileWritten
 from flowdeck.engine.journal.file_records import Permission, ProposedChange, digest_of
 from flowdeck.engine.journal.nodes import Node
@@ -51,7 +53,7 @@ async def confirmed(call: Call, place: Place, plan: Planner) -> Approval:
         await place.reached()
     if recorded:
         question = replace(question, diff=recorded.opened.diff, file=recorded.opened.file)
-    elif is_allowed(frame, _permission(call), call.use.allow) or await _was_allowed_and_is_reused(call, place):
+    elif await _is_allowed_unasked(call, place, question.approvers):
         return as_called
     elif call.tool.rewrites_file:
         try:
@@ -68,7 +70,10 @@ async def confirmed(call: Call, place: Place, plan: Planner) -> Approval:
 
 async def confirm_midway(frame: Frame, use: ToolUse, message: str, content: Data) -> None:
     if not use.waives_confirmation:
-        question = Question(name="midway", kind="confirm", message=message, content=content, on_reject="refuse")
+        approvers = approvers_at(frame, use.confirm)
+        question = Question(
+            name="midway", kind="confirm", message=message, content=content, on_reject="refuse", approvers=approvers
+        )
         approvals.require_approval(frame, question, await ask(frame, _with_earlier_refusal(frame, question)))
 
 
@@ -94,6 +99,7 @@ async def _question(call: Call) -> Question | None:
         schema=tool.parameters,
         on_reject="cancel" if gate.on_reject == "cancel" else "refuse",
         gate=gate,
+        approvers=approvers_at(seeing, gate),
         permission=_permission(call),
     )
     return _with_earlier_refusal(call.frame, question)
@@ -161,7 +167,13 @@ def _earlier_writes(frame: Frame, fingerprint: str) -> list[FileWritten]:
     return [write for write in writes if write.fingerprint == fingerprint and write.state == "made"]
 
 
-async def _was_allowed_and_is_reused(call: Call, place: Place) -> bool:
+async def _is_allowed_unasked(call: Call, place: Place, approvers: list[str]) -> bool:
+    if is_allowed(call.frame, _permission(call), call.use.allow, approvers):
+        return True
+    return await _was_allowed_and_is_reused(call, place, approvers)
+
+
+async def _was_allowed_and_is_reused(call: Call, place: Place, approvers: list[str]) -> bool:
     """`--always` ends with its run. But a rerun need not ask about such a call if it only takes its result."""
     frame, earlier = call.frame, call.frame.run.earlier
     if earlier is None:
@@ -169,7 +181,8 @@ async def _was_allowed_and_is_reused(call: Call, place: Place) -> bool:
     effect = effect_of(call, Approval(call.arguments))
     for ended in earlier.results(frame.address, effect.name, effect.fingerprint):
         view = earlier.run_of(ended)
-        if allowed := view.nodes[ended.address].note(notes.ALLOWED):
+        allowed = view.nodes[ended.address].note(notes.ALLOWED)
+        if allowed and ("rule" in allowed.values or is_approver(allowed.values.get("approver", ""), approvers)):
             await place.reached()
             if decide_reuse(frame, effect).action != "reuse":
                 return False

@@ -7,6 +7,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending
 from flowdeck.engine.execution.exceptions import Rejected
@@ -44,6 +45,8 @@ def require_approval(frame: Frame, question: Question, answer: Answered) -> None
     if answer.action == "timeout":
         assert question.gate
         outcome, reason = str(question.gate.on_timeout), f"nobody answered within {question.gate.timeout:g} s"
+        if outcome == "approve" and question.approvers:
+            frame.warn(f"it went ahead without its approvers, since {reason}. To prevent that, change `on_timeout`")
     else:
         outcome = "approve" if approved(answer) else question.on_reject
         reason = f"rejected by {answer.by}" + (f": {answer.note}" if answer.note else "")
@@ -106,6 +109,7 @@ async def review(
             editable=True,
             on_reject=wanted if wanted != "retry" or can_retry else "cancel",
             gate=gate,
+            approvers=approvers_at(seeing, gate),
         )
         sends_back = question.on_reject == "retry"
         answer = await ask(frame, question, (lambda _: True) if sends_back else settles)

@@ -12,6 +12,7 @@ from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.strands import Wakeup
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import events as ev
+from flowdeck.engine.journal.approvers import is_approver
 from flowdeck.engine.journal.file_records import Permission, ProposedChange
 from flowdeck.engine.journal.nodes import Pause
 from flowdeck.engine.journal.payloads import (
@@ -25,6 +26,8 @@ class Question:
     name: str
     kind: ev.PauseKind
     message: str
+    # From `approvers_at`. It has no default, so that no pause is open to anyone by oversight.
+    approvers: list[str]
     content: Data = None
     earlier_content: Data = None
     fields: dict[str, FormField] | None = None
@@ -43,7 +46,9 @@ class Question:
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.kind, self.message, self.content, self.fields, self.choices, self.many, self.schema])
+        shown = [self.kind, self.message, self.content, self.fields, self.choices, self.many, self.schema]
+        # Where anyone could answer, the name on an answer was never checked, so it must not pass for an approver's.
+        return digest([*shown, "approvers"] if self.approvers else shown)
 
 
 async def ask(frame: Frame, question: Question, carries: Callable[[ev.Answered], bool] | None = None) -> ev.Answered:
@@ -81,23 +86,31 @@ def recorded_pause(frame: Frame, question: Question) -> Pause | None:
     for pause in reversed(frame.node.pauses):
         opened = pause.opened
         if (opened.name, opened.kind) == (question.name, question.kind):
+            if opened.approvers != question.approvers:
+                is_settled = pause.answer and is_approver(pause.answer.by, question.approvers)
+                return pause if is_settled and opened.fingerprint == question.fingerprint else None
             is_same = question.shows_prompt or opened.content == frame.run.hide(question.content)
             return pause if is_same and frame.still_stands(opened.at) else None
     return None
 
 
 def earlier_answer(frame: Frame, question: Question) -> ev.Answered | None:
+    """Gives what was said to this question in a rerun's earlier run, if that person may still answer it."""
     if frame.run.earlier is None or frame.scope.fresh:
         return None
-    return frame.run.earlier.answers.take(frame.node, question.name, question.fingerprint)
+    answer = frame.run.earlier.answers.take(frame.node, question.name, question.fingerprint)
+    return answer if answer and is_approver(answer.by, question.approvers) else None
 
 
 def _pause_id(frame: Frame, question: Question) -> str:
     """From what is shown, so that an answer can never settle anything else."""
-    return digest([frame.run.view.id, frame.address, question.name, question.fingerprint])[:12]
+    return digest([frame.run.view.id, frame.address, question.name, question.fingerprint, *question.approvers])[:12]
 
 
 def _open(frame: Frame, question: Question) -> Pause:
+    for replaced in frame.node.pauses:
+        if replaced.is_open and replaced.opened.name == question.name and replaced.opened.id not in frame.run.waiting:
+            frame.run.emit(ev.PauseWithdrawn(id=replaced.opened.id))
     timeout = question.gate.timeout if question.gate else None
     permission = question.permission
     opened = ev.PauseOpened(
@@ -120,6 +133,7 @@ def _open(frame: Frame, question: Question) -> Pause:
         on_timeout=question.gate.on_timeout if question.gate else "cancel",
         diff=frame.run.hide(question.diff),
         file=question.file,
+        approvers=question.approvers,
         permission=permission and msgspec.structs.replace(permission, command=frame.run.hide(permission.command)),
     )
     frame.run.emit(opened)

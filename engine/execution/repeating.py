@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from flowdeck.engine.execution.approvers import approvers_to_repeat
 from flowdeck.engine.execution.exceptions import Rejected, RunEnded, StepFailed
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
@@ -64,6 +65,7 @@ async def _choose(
         content=effect.request,
         choices=["retry", other, "abort"],
         on_reject="abort",
+        approvers=approvers_to_repeat(frame),
     )
     answer = await ask(frame, question)
     choice = answer.values["choice"][0] if answer.action == "approve" else "abort"

@@ -83,11 +83,23 @@ def _checked_code(value: Any) -> Any:
     return value
 
 
+def _checked_approvers(value: Any) -> Any:
+    names = [value] if isinstance(value, str) else value
+    if isinstance(names, list | tuple | set) and not (names and all(str(name).strip(", \t\n") for name in names)):
+        raise ValueError("`approvers` needs a name in each entry, and at least one. To let anyone answer, take it out")
+    return sorted(names) if isinstance(names, set) else names
+
+
 # Text such as "{{score}} > 80", "file.py:name", a function of the context, or a ConditionProtocol object.
 Condition = Annotated[Any, AfterValidator(checked_condition), WithJsonSchema({"type": ["string", "boolean"]})]
 # A function, or "file.py:name".
 Code = Annotated[Any, AfterValidator(_checked_code), WithJsonSchema({"type": "string", "pattern": r"\.py:\w+$"})]
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+# Who may answer a pause. Each entry may hold placeholders, and several names with commas between.
+Approvers = Annotated[
+    list[str] | None,
+    BeforeValidator(_checked_approvers, json_schema_input_type=Annotated[list[str], Field(min_length=1)] | str),
+]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
 

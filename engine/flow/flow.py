@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from flowdeck.engine.flow.agents import LLM, McpServer
-from flowdeck.engine.flow.base import UNCHECKED, Count, Part
+from flowdeck.engine.flow.base import UNCHECKED, Approvers, Count, Part
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.problems import Problem
 from flowdeck.engine.flow.runnable import Runnable
@@ -52,6 +52,7 @@ class AgentFlow(Part, Runnable):
     requests_per_minute: Count | None = None
     mcp_servers: dict[str, McpServer] = {}
     strict: bool = False
+    approvers: Approvers = None
     # "hierarchical" has a manager accept or fail the output of each model step.
     process: Literal["sequential", "hierarchical"] = "sequential"
     manager_llm: LLM | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.agents import LLM, Agent, Team
+from flowdeck.engine.flow.approvers import InheritedApprovers
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.owners import walk_planned
 from flowdeck.engine.flow.plan import names_of
@@ -53,7 +54,7 @@ def find_partner(flow: AgentFlow, wanted: str = "") -> Partner:
 
 
 def focused(flow: AgentFlow, step: str, members: list[str]) -> AgentFlow:
-    """Gives a flow whose only step is that agent or team. None of the step's own keys carry over."""
+    """Gives a flow whose only step is that agent or team. Of the step's own keys, only `approvers` carries over."""
     if isinstance(flow, FocusedFlow):
         return flow
     partner = next((each for each in _partners(flow) if (each.step, list(each.members)) == (step, members)), None)
@@ -62,8 +63,9 @@ def focused(flow: AgentFlow, step: str, members: list[str]) -> AgentFlow:
     member, owner = partner.member, partner.owner
     only = Step(name=partner.name, team=member) if isinstance(member, Team) else Step(name=partner.name, agent=member)
     variables = flow.variables | owner.variables
+    approvers = InheritedApprovers(flow).at(step) or None
     # An input that only other steps read must not be asked for.
-    written = repr([member, variables])
+    written = repr([member, variables, approvers])
     return FocusedFlow.model_construct(
         steps=[only],
         name=flow.title,
@@ -74,6 +76,7 @@ def focused(flow: AgentFlow, step: str, members: list[str]) -> AgentFlow:
         requests_per_minute=flow.requests_per_minute,
         mcp_servers=owner.mcp_servers,
         strict=owner.strict,
+        approvers=approvers,
         origin=replace(flow.origin, warnings=()),
         beside=owner.folder,
         known_as=partner.known_as,

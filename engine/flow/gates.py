@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from flowdeck.engine.flow.base import Condition, Part, Seconds
+from flowdeck.engine.flow.base import Approvers, Condition, Part, Seconds
 
 
 class Gate(Part):
@@ -16,6 +16,7 @@ class Gate(Part):
     max_retries: int = Field(default=3, ge=0)
     timeout: Seconds | None = None
     on_timeout: Literal["cancel", "skip", "approve"] = "cancel"
+    approvers: Approvers = None
 
 
 class Choose(Gate):

@@ -87,6 +87,8 @@ class OpenReview(Readable, kw_only=True, omit_defaults=True):
     deadline: float | None = None
     # For the confirmation of a file change.
     diff: str | None = None
+    # Who may answer. Empty: anyone.
+    approvers: list[str] = []
 
     @classmethod
     def of(cls, run_id: str, pause: PauseOpened) -> "OpenReview":

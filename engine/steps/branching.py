@@ -9,6 +9,7 @@ from flowdeck.engine.agents.structured import Labels
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import as_text, shorten
 from flowdeck.engine.execution import approvals
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.decisions import decide, method_of
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.function_calls import call_function
@@ -100,6 +101,7 @@ async def _ask_person(step: Route, choose: Choose, frame: Frame, text: str) -> t
         many=choose.many,
         on_reject=approvals.refusal_of(choose),
         gate=choose,
+        approvers=approvers_at(frame, choose),
     )
     answer = await ask(frame, question, approvals.approved)
     approvals.require_approval(frame, question, answer)

@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.execution import approvals, overrunning
+from flowdeck.engine.execution.approvers import approvers_at, approvers_to_repeat
 from flowdeck.engine.execution.debugger import pass_debugger
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.endings import record_ending, replay_failure
@@ -175,6 +176,7 @@ async def _gated(step: BaseStep, frame: Frame, outer: Scope) -> StepResult:
             content=preview(step, frame),
             on_reject=approvals.refusal_of(step.confirm),
             gate=step.confirm,
+            approvers=approvers_at(frame, step.confirm),
             shows_prompt=calls_a_model(step),
         )
         if guard := await approvals.confirm(frame, question):
@@ -224,6 +226,7 @@ async def _ask_about_failure(step: BaseStep, frame: Frame, failed: AttemptFailed
         schema=schema_of(step),
         editable=True,
         on_reject="abort",
+        approvers=approvers_to_repeat(frame),
     )
     answer = await ask(frame, question)
     if answer.edit is not UNSET:

@@ -4,6 +4,7 @@ from msgspec import UNSET
 
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.execution import approvals
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.exceptions import Rejected
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
@@ -98,4 +99,5 @@ def _question(step: Approve | Ask, frame: Frame) -> Question:
         content=frame.scope[PREVIOUS],
         on_reject="skip_rest" if step.gate.on_reject == "skip" else "cancel",
         gate=step.gate,
+        approvers=approvers_at(frame, step.gate),
     )

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from flowdeck.engine.base.context import StepResult
 from flowdeck.engine.base.data import as_text
 from flowdeck.engine.execution import approvals
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.decisions import decide
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
@@ -83,6 +84,7 @@ async def _review_round(step: Repeat, frame: Frame, earlier: object, *, is_last:
         editable=True,
         on_reject="again" if wants_more and not is_last else approvals.refusal_of(gate),
         gate=gate,
+        approvers=approvers_at(frame, gate),
     )
     again = question.on_reject == "again"
     answer = await ask(frame, question, (lambda _: True) if again else approvals.settles)

@@ -9,7 +9,7 @@ from flowdeck.engine.execution.scripted import reply_problem
 
 _ANSWER_FORMS = (
     "approve, always, reject, drop, timeout, wait, "
-    "{reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}"
+    "{reject: NOTE}, {edit: OUTPUT}, {set: {NAME: VALUE}} or {choice: NAME}, and a map may add `by: PERSON`"
 )
 
 
@@ -33,6 +33,7 @@ class Answer(_Strict):
     edit: Data = None
     values: dict[str, Data] = {}
     always: bool = False
+    by: str = ""
 
     @model_validator(mode="before")
     @classmethod
@@ -42,6 +43,10 @@ class Answer(_Strict):
                 return {"action": written}
             case "always":
                 return {"always": True}
+            case {"by": str(by), **rest}:
+                return {**cls.model_validate(rest or "approve").model_dump(exclude_unset=True), "by": by}
+            case {"always": True} if len(written) == 1:
+                return written
             case {"always": True, **rest} if rest.keys() in ({"edit"}, {"set"}):
                 return {**cls.model_validate(rest).model_dump(exclude_unset=True), "always": True}
             case {"reject": str() | None as note} if len(written) == 1:

@@ -14,6 +14,7 @@ from flowdeck.engine.base.blocking import blocking
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.execution.scripted import rehearsal_folder
 from flowdeck.engine.flow.flow import AgentFlow
+from flowdeck.engine.journal.approvers import is_approver, only
 from flowdeck.engine.journal.events import Answered, Options, PauseOpened, ResumeAsked
 from flowdeck.engine.journal.mailbox import scripted_id
 from flowdeck.engine.journal.view import RunView
@@ -132,5 +133,7 @@ def _as_event(name: str, entry: Answer, pause: PauseOpened) -> Answered:
             event = answers.rejection(pause, entry.note, drop=entry.action == "drop")
     except UsageError as error:
         raise UsageError(f"answers.{name}: the answer does not fit the pause at {pause.address}. {error}") from error
-    event.by = "the test"
+    event.by = entry.by or next(iter(pause.approvers), "the test")
+    if not is_approver(event.by, pause.approvers):
+        raise UsageError(f"answers.{name}: {only(pause.approvers)} at {pause.address}, and not {event.by}")
     return event

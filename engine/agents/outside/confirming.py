@@ -7,6 +7,7 @@ import msgspec
 from flowdeck.engine.agents.outside.edits import proposed_diff
 from flowdeck.engine.agents.outside.reports import ReportedCall
 from flowdeck.engine.base.data import as_text, shorten, to_data
+from flowdeck.engine.execution.approvers import approvers_at
 from flowdeck.engine.execution.debugger import hold_before_call
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.pauses import Question, ask
@@ -60,7 +61,7 @@ def request_at(frame: Frame) -> notes.Requested | None:
 
 def is_allowed_unasked(frame: Frame, rules: list[str]) -> bool:
     permission = _permission_at(frame)
-    return permission is not None and is_allowed(frame, permission, rules)
+    return permission is not None and is_allowed(frame, permission, rules, approvers_at(frame))
 
 
 async def decide(frame: Frame, rules: list[str]) -> Verdict:
@@ -78,6 +79,7 @@ async def decide(frame: Frame, rules: list[str]) -> Verdict:
         on_reject="refuse",
         diff=request["diff"],
         permission=_permission_at(frame),
+        approvers=approvers_at(frame),
     )
     answer = await ask(frame, question)
     if answer.action == "approve":

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from flowdeck.engine.flow.base import Condition, Part, PathText, Seconds, keys_of
+from flowdeck.engine.flow.base import Approvers, Condition, Part, PathText, Seconds, keys_of
 from flowdeck.engine.flow.gates import OptionalGate
 
 
@@ -23,6 +23,8 @@ class BaseStep(Part):
     on_error: Literal["fail", "skip", "pause"] = "fail"
     confirm: OptionalGate = None
     review: OptionalGate = None
+    # For each pause in the step, at any depth, that names none itself.
+    approvers: Approvers = None
     cache: bool = True
 
     @property

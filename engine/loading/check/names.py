@@ -44,6 +44,7 @@ class NameCheck(Uses):
 
     def _steps_of(self, flow: AgentFlow) -> None:
         outer, self._flow_llm = self._flow_llm, flow.model or self._flow_llm
+        self.read(flow, "approvers")
         self.steps(flow.steps)
         self._llm(flow.manager_llm)
         self._flow_llm = outer
@@ -72,6 +73,7 @@ class NameCheck(Uses):
         self.test(step, "condition")
         if isinstance(step, Task):
             self.test(step, "should_run")
+        self.read(step, "approvers")
         self.gate(step.confirm)
         if isinstance(step, Unreadable):
             self.unreadable = True
@@ -109,6 +111,7 @@ class NameCheck(Uses):
         if gate:
             self.test(gate, "when")
             self.read(gate, "message")
+            self.read(gate, "approvers")
 
     def apart(self, branches: Iterable[list[BaseStep]], *, all_run: bool = False) -> None:
         known = self.known

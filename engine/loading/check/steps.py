@@ -8,10 +8,12 @@ from typing import Any
 
 from flowdeck.engine.base.limits import MAX_STEP_DEPTH
 from flowdeck.engine.flow.agents import Agent
+from flowdeck.engine.flow.approvers import may_pause
 from flowdeck.engine.flow.base import CODE_REFERENCE, Part
 from flowdeck.engine.flow.defaults import CLOCK_NAMES
 from flowdeck.engine.flow.edges import unreachable
 from flowdeck.engine.flow.flow import AgentFlow, Include
+from flowdeck.engine.flow.focus import FocusedFlow
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.flow.plan import Namer, agents_of
 from flowdeck.engine.flow.problems import Findings, Position, Problem, Severity, problem_at, sentence
@@ -22,10 +24,12 @@ from flowdeck.engine.language.commands import command_problem
 from flowdeck.engine.language.placeholders import parse_template
 from flowdeck.engine.loading.check.item_outputs import writers_of_one_file
 from flowdeck.engine.loading.check.schemas import schema_fault
+from flowdeck.engine.loading.guards import ASK_A_PERSON
 from flowdeck.engine.loading.sources import path_fault
 from flowdeck.engine.loading.yaml.steps import TOO_DEEP
 
 _CODE_FIELDS = {"executor", "function", "condition", "until", "by", "when", "should_run"}
+_NOBODY_IS_ASKED = f"`approvers` says who may answer, and nothing here asks. {ASK_A_PERSON}"
 _EDGES = ("routing", "then_task", "else_task", "next_tasks")
 
 
@@ -50,6 +54,11 @@ class StepCheck:
             self._findings.add(problem)
         for step in flow.steps:
             self._step(step, flow, depth)
+        if flow.approvers and not isinstance(flow, FocusedFlow) and self._asks_nobody(flow.steps):
+            self._findings.add(problem_in(None, flow.place.of("approvers"), _NOBODY_IS_ASKED))
+
+    def _asks_nobody(self, steps: list[BaseStep]) -> bool:
+        return not self.too_deep and not any(map(may_pause, steps))
 
     def _step(self, step: BaseStep, flow: AgentFlow, depth: int) -> list[BaseStep]:
         """Returns the steps, from this one down, that name a variable or a file to write."""
@@ -65,6 +74,8 @@ class StepCheck:
             branches = []
         else:
             branches = [self._step(inner, flow, depth + 1) for steps in step.branches().values() for inner in steps]
+        if step.approvers and self._asks_nobody([step]):
+            self._report(step, "approvers", _NOBODY_IS_ASKED)
         if isinstance(step, Parallel):
             self._clashes(branches)
         writers = [writer for branch in branches for writer in branch]

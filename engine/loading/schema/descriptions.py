@@ -2,6 +2,7 @@
 
 DESCRIPTIONS = {
     "acp": "An outside agent: claude, codex, gemini, qwen, opencode, or the command that starts one.",
+    "approvers": "Who may answer. On a step or a flow, it holds for each pause inside that names none.",
     "attach": "Files to send along: images, and PDF, Word, Excel or text files.",
     "budget": "The most that a run may spend: usd, tokens, calls.",
     "by": "What a route matches in place of the previous output: a placeholder, or file.py:name.",

@@ -26,7 +26,7 @@ P = TypeVar("P", bound=Part)
 # Where a value is given alone, the field that it fills.
 _SHORT_FORMS = {"LLM": "model", "ToolUse": "name", "Input": "type", "Gate": "message", "Choose": "message"}
 # Left empty, these would let through what the author meant to hold back.
-_NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until", "verify"}
+_NEVER_EMPTY = {"confirm", "review", "review_each", "choose", "condition", "when", "until", "verify", "approvers"}
 _RUN_CODE = {"shell", "function"}
 # Whatever another tool means by these, they hold nothing back.
 _LABELS = {"id", "title", "label", "description", "comment", "note", "notes", "tags", "verbose"}
