@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.engine.store.eval_listing import list_evals
+from flowdeck.engine.store.reading import load_view
 
 if TYPE_CHECKING:
     from flowdeck.engine.api.client import Client
@@ -43,10 +44,13 @@ class Evals:
         from flowdeck.engine.runner.definitions import load_definition
         from flowdeck.engine.runner.run_environment import given_again
 
-        created = self._store.created(eval_id)
+        view = load_view(self._store, eval_id)
+        created = view.created
         if not created.definition.path:
             raise UsageError("This flow has no file. Call `evaluate` again in Python.")
-        request = convert(given_again(created, created.variables[SETUP]["request"]) | {"fresh": False}, EvalRequest)
+        asked = given_again(created, created.variables[SETUP]["request"])
+        budget = {kind: limit if kind == "usd" else int(limit) for kind, limit in view.budget.items()}
+        request = convert(asked | {"fresh": False, "budget": budget}, EvalRequest)
         with before_a_run_in(folder := Path(created.folder)):
             flow = load_definition(eval_id, created.definition, as_it_is_now=True)
         return self.launch(flow, request, folder), flow

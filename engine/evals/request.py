@@ -22,7 +22,7 @@ class EvalRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
     field: str = ""
     judge: str = ""
     judge_model: str = ""
-    budget: dict[str, float] = {}
+    budget: dict[str, int | float] = {}
     # Commands and tools may act.
     yes: bool = False
     workers: int | None = None

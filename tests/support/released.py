@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from flowdeck.engine import approve, list_runs, resume
-from flowdeck.engine.journal.events import encode_event
+from flowdeck.engine.base.environment import environment_in
+from flowdeck.engine.base.pins import pins_for
+from flowdeck.engine.journal.events import RunCreated, encode_event
 from flowdeck.engine.language import prompts
 from flowdeck.engine.store.base import home, open_store
 from tests.support.model_server import call
@@ -52,6 +54,9 @@ def _move_packed_runs():
     with closing(open_store()) as store:
         for number, run_id in sql(store, "SELECT number, id FROM runs"):
             for position, event in list(store.read(run_id)):
+                if isinstance(event, RunCreated):
+                    # The model server had another port then.
+                    event.pins = pins_for(environment_in(Path.cwd()), event.key_names, list(event.pins))
                 if b'"/fixture' in (data := encode_event(event)):
                     data = data.replace(b'"/fixture', f'"{Path.cwd()}'.encode())
                     sql(store, "UPDATE events SET data = ? WHERE run = ? AND position = ?", data, number, position)
