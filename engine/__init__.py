@@ -26,6 +26,7 @@ _MODULES = {
     "flow.checks": "Check",
     "flow.gates": "Gate",
     "flow.inputs": "Input",
+    "flow.notify": "Notify",
     "flow.prompt_files": "PromptFile",
     "loading.loader": "load_flow parse_flow",
     "flow.problems": "FlowError",
@@ -114,6 +115,7 @@ if TYPE_CHECKING:
     )
     from flowdeck.engine.flow.gates import Gate as Gate
     from flowdeck.engine.flow.inputs import Input as Input
+    from flowdeck.engine.flow.notify import Notify as Notify
     from flowdeck.engine.flow.problems import FlowError as FlowError
     from flowdeck.engine.flow.prompt_files import PromptFile as PromptFile
     from flowdeck.engine.flow.steps import *  # noqa: F403

@@ -21,6 +21,8 @@ from flowdeck.engine.api.locations import home
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import FlowdeckError, StoreError
 from flowdeck.tui.screens.help import HelpScreen, key_groups
+from flowdeck.tui.shared.desktop import desktop_notice
+from flowdeck.tui.shared.run_news import RunNews
 from flowdeck.tui.shared.text import printable
 from flowdeck.tui.widgets.palette import DARK, LIGHT
 
@@ -70,6 +72,7 @@ class FlowdeckApp(App[None]):
         self._flow, self._launch, self._chat, self._notice = flow, launch, chat, notice
         self._over_home = over_home
         self._known_reviews: set[str] | None = None
+        self._news = RunNews(client)
         self._waker = ThreadPoolExecutor(thread_name_prefix="wake")
         self.last_key_at = self._quit_asked_at = float("-inf")
         self.register_theme(DARK)
@@ -183,9 +186,12 @@ class FlowdeckApp(App[None]):
         """A new review in any run rings the bell and marks the terminal's title. It never moves the focus."""
         try:
             waiting = {pause.id: (run_id, pause) for run_id, pause in self.client.reviews.pending(brief=True)}
+            news = self._news.look({pause_id: run_id for pause_id, (run_id, _) in waiting.items()})
         except StoreError:
             # The screen in front says so.
             return
+        if news:
+            self._write_to_terminal(desktop_notice(news, os.environ))
         known, self._known_reviews = self._known_reviews, set(waiting)
         if known is None or len(known) != len(waiting):
             self.title = f"▲ {len(waiting)} waiting · Flowdeck" if waiting else "Flowdeck"

@@ -83,8 +83,8 @@ class Run:
 
     def strict_ending(self) -> RunEnded | None:
         """Gives the end of a strict run that has a warning. No `on_error` or `on_failure` can catch that."""
-        if self.options.strict and self.view.warnings:
-            reason = f"A warning fails a strict run: {next(iter(self.view.warnings))}"
+        if self.options.strict and (warning := self.view.warnings.first_about_the_work()):
+            reason = f"A warning fails a strict run: {warning}"
             return RunEnded("failed", reason, Failure(address="", code="strict", reason=reason))
         return None
 

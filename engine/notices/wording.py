@@ -90,6 +90,7 @@ class _Writer:
         return _lines(
             _heading(review),
             self._link(f"reviews/{review.id}"),
+            f"Only {' or '.join(review.approvers)} may answer." if review.approvers else "",
             f"It times out at {deadline:%Y-%m-%d %H:%M} UTC." if deadline else "",
             f"To read it: flowdeck reviews {review.id}",
             f"To say yes: flowdeck approve {review.id}{_values_for(review)}",

@@ -1,6 +1,7 @@
 """What every store of journals does, and the choice between SQLite and PostgreSQL."""
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Protocol
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.home import home as home
-from flowdeck.engine.journal.events import Command, Event, PauseOpened, RunCreated
+from flowdeck.engine.journal.events import Command, Event, Noted, PauseOpened, RunCreated, Sent, Warned
 from flowdeck.engine.journal.summary import decode_summary
 from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in
 from flowdeck.engine.store.packing import Packer
@@ -98,10 +99,13 @@ class Store(ABC):
         return row[0], event
 
     def last_event(self, run_id: str, *, brief: bool = False) -> Event:
-        """Gives the last event that is not a command. With `brief`, only a very large output is cut short."""
-        if (row := self._end_row(run_id, last=True)) is None:
-            raise RunGoneError(run_id)
-        return Unpacker(run_id, self._blobs, brief=brief, shown_bytes=_SHOWN_BYTES).event(row[1])
+        """Gives the last event that is no command and no remark. With `brief`, a very large output is cut short."""
+        unpacker, before = Unpacker(run_id, self._blobs, brief=brief, shown_bytes=_SHOWN_BYTES), sys.maxsize
+        while row := self._end_row(run_id, last=True, before=before):
+            if not isinstance(event := unpacker.event(row[1]), Sent | Warned | Noted):
+                return event
+            before = row[0]
+        raise RunGoneError(run_id)
 
     @abstractmethod
     def runs(self, prefix: str = "", limit: int | None = None) -> list[tuple[str, bytes | None]]:
@@ -210,7 +214,7 @@ class Store(ABC):
     def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]: ...
 
     @abstractmethod
-    def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None: ...
+    def _end_row(self, run_id: str, *, last: bool, before: int = sys.maxsize) -> tuple[int, bytes] | None: ...
 
     @abstractmethod
     def _open_pause_ids(self) -> list[str]: ...

@@ -1,5 +1,6 @@
 """The shared store: journals in PostgreSQL, in the schema `flowdeck` that postgres.sql describes."""
 
+import sys
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -120,11 +121,11 @@ class PostgresStore(Store):
     def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]:
         return self._select_pages(run_id, after, "true")
 
-    def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None:
+    def _end_row(self, run_id: str, *, last: bool, before: int = sys.maxsize) -> tuple[int, bytes] | None:
         order = "DESC" if last else "ASC"
-        query = f"""SELECT position, data FROM flowdeck.events WHERE run = %s AND command IS NULL
+        query = f"""SELECT position, data FROM flowdeck.events WHERE run = %s AND position < %s AND command IS NULL
                     ORDER BY position {order} LIMIT 1"""
-        return next(iter(self.session.rows(query, self.number(run_id))), None)
+        return next(iter(self.session.rows(query, self.number(run_id), before)), None)
 
     def _send(self, commands: Sequence[tuple[str, ev.Command]]) -> list[bool]:
         user = "" if all(command.by for _, command in commands) else self.session.value("SELECT session_user::text")

@@ -3,6 +3,7 @@
 import fcntl
 import getpass
 import os
+import sys
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -174,11 +175,11 @@ class SqliteStore(Store):
             run(upsert, (event.id, number, data))
         elif type(event) is ev.PauseWithdrawn:
             run("UPDATE pauses SET state = 'withdrawn' WHERE id = ? AND state = 'open'", (event.id,))
-        elif type(event) is ev.RunStopped:
+        elif type(event) is ev.RunStopped or type(event) is ev.Sent:
             count = "SELECT count(*) FROM events INDEXED BY commands_of_run WHERE run = ? AND is_command"
             if run(count, (number,)).fetchone()[0] == event.commands_seen:
                 self.save_summary(number, summary)
-            if event.status in ev.FINAL_STATUSES:
+            if type(event) is ev.RunStopped and event.status in ev.FINAL_STATUSES:
                 run("UPDATE pauses SET state = 'withdrawn' WHERE run = ? AND state = 'open'", (number,))
         elif type(event) is ev.RunnerStarted:
             run("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
@@ -217,10 +218,11 @@ class SqliteStore(Store):
             yield page
             after = page[-1][0]
 
-    def _end_row(self, run_id: str, *, last: bool) -> tuple[int, bytes] | None:
+    def _end_row(self, run_id: str, *, last: bool, before: int = sys.maxsize) -> tuple[int, bytes] | None:
         order = "DESC" if last else "ASC"
-        query = f"SELECT position, data FROM events WHERE run = ? AND NOT is_command ORDER BY position {order} LIMIT 1"
-        return next(iter(self._db.rows(query, self._number(run_id))), None)
+        query = f"""SELECT position, data FROM events WHERE run = ? AND position < ? AND NOT is_command
+                    ORDER BY position {order} LIMIT 1"""
+        return next(iter(self._db.rows(query, self._number(run_id), before)), None)
 
     def _open_pause_ids(self) -> list[str]:
         return [pause_id for (pause_id,) in self._db.rows("SELECT id FROM pauses WHERE state = 'open' ORDER BY rowid")]
