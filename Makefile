@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Without cached bytecode, every process that the tests start would compile LiteLLM and Textual again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format test-live test-cluster test-peers test-mcp test-agents screenshots bench soak
+.PHONY: run test lint format test-live test-browser test-cluster test-peers test-mcp test-agents screenshots bench soak
 
 run: .venv/installed
 	$(BIN)/flowdeck demo
@@ -25,6 +25,10 @@ format: .venv/dev-installed
 # Needs OPENAI_BASE_URL, OPENAI_API_KEY and FLOWDECK_MODEL; see docs/models.md.
 test-live: .venv/dev-installed
 	$(BIN)/pytest -q -m live tests/live
+
+# Needs chromium on the PATH.
+test-browser: .venv/dev-installed
+	$(BIN)/pytest -q -m browser tests/browser
 
 test-cluster: .venv/dev-installed
 	$(BIN)/pytest -q -m cluster
@@ -52,6 +56,7 @@ test-peers: .venv/dev-installed .venv/peers/installed
 
 screenshots: .venv/dev-installed
 	$(BIN)/python -m scripts.screenshots
+	$(BIN)/python -m scripts.browser_screenshot
 
 soak: .venv/dev-installed
 	$(BIN)/python -m scripts.soak

@@ -10,6 +10,7 @@ from benchmarks.evals import evals
 from benchmarks.reviews import reviews
 from benchmarks.scale import scale
 from benchmarks.search import search
+from benchmarks.serve import serve
 from benchmarks.startup import startup
 from benchmarks.storage import storage
 
@@ -23,7 +24,8 @@ def diffs() -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (steps, streams, startup, scale, storage, reviews, evals, search, console, diffs)
+    part.__name__: part
+    for part in (steps, streams, startup, scale, storage, reviews, serve, evals, search, console, diffs)
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

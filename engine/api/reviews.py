@@ -53,6 +53,13 @@ class Reviews:
         name = self._name_at(pause)
         return "" if is_approver(name, pause.approvers) else f"{only(pause.approvers)}, and you are {name}."
 
+    def locate(self, prefix: str) -> tuple[str, str]:
+        """Gives the ids of the run and of the pause whose id starts with `prefix`, open or not."""
+        from flowdeck.engine.runner.answers import look_up_pause
+
+        run_id, pause, _ = look_up_pause(self._store, prefix, brief=True)
+        return run_id, pause.id
+
     def approve(
         self,
         review: PendingReview,

@@ -6,6 +6,7 @@ import secrets
 from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.limits import MAX_NAME_CHARS, MAX_SESSION_DAYS
+from flowdeck.engine.journal.approvers import is_approver
 from flowdeck.engine.store.base import Store
 
 SESSION_SECONDS = MAX_SESSION_DAYS * 86_400
@@ -27,7 +28,7 @@ class Tokens:
                 f"A name is 1 to {MAX_NAME_CHARS} visible characters, with no comma and no space at either end, "
                 f"not {shorten(repr(name))}."
             )
-        if other := next((known for known in self.names() if known != name and _alike(known, name)), None):
+        if other := next((known for known in self.names() if known != name and is_approver(name, [known])), None):
             raise UsageError(f"{other} has a token, and {name} would pass for the same person. Write it as {other}.")
         token = f"flowdeck_{secrets.token_hex(32)}"
         self._tables.set_token(name, _digest(token))
@@ -54,10 +55,6 @@ class Tokens:
 
     def end_session(self, session: str) -> None:
         self._tables.delete_session(_digest(session))
-
-
-def _alike(name: str, other: str) -> bool:
-    return name.casefold() == other.casefold()
 
 
 def _digest(secret: str) -> bytes:

@@ -27,16 +27,21 @@ T = TypeVar("T")
 
 def find_pause(store: Store, prefix: str) -> tuple[str, PauseOpened]:
     """The open pause whose id starts with `prefix`, and its run's id."""
+    run_id, pause, is_open = look_up_pause(store, prefix)
+    if not is_open:
+        raise _closed(store, run_id, pause)
+    return run_id, pause
+
+
+def look_up_pause(store: Store, prefix: str, *, brief: bool = False) -> tuple[str, PauseOpened, bool]:
+    """Finds the pause whose id starts with `prefix`, with its run's id and whether it is still open."""
     wanted = prefix.strip().lower()
-    found = store.find_pauses(wanted) if wanted.isalnum() and wanted.isascii() else []
+    found = store.find_pauses(wanted, brief=brief) if wanted.isalnum() and wanted.isascii() else []
     if not found:
         raise UsageError(f"There is no review {prefix!r}. `flowdeck reviews` lists those that wait.", code="not_found")
     if len(found) > 1:
         raise UsageError(f"{prefix!r} could be {' or '.join(pause.id for _, pause, _ in found[:5])}. Give more of it.")
-    run_id, pause, is_open = found[0]
-    if not is_open:
-        raise _closed(store, run_id, pause)
-    return run_id, pause
+    return found[0]
 
 
 def approval(
@@ -156,7 +161,10 @@ def _read_edit(pause: PauseOpened, edit: Data) -> Data:
             edit = json.loads(edit)
         except (ValueError, RecursionError) as error:
             raise UsageError(f"This output is structured, so the edit must be JSON: {error}.") from None
-    edit = to_data(edit)
+    try:
+        edit = to_data(edit)
+    except ValueError:
+        raise UsageError("The edit is nested too deeply, or is not JSON data.") from None
     if pause.schema is not None and (problem := schema_problem(edit, pause.schema)):
         raise UsageError(f"The edit does not fit the step's output_json: {problem}.")
     return edit

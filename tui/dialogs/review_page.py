@@ -251,8 +251,7 @@ class ReviewPage(Vertical):
 
     def consequences(self) -> Content:
         words = wording.words_for(self.pause)
-        after_yes = "makes this change to the file" if self.pause.file else wording.after_yes(self.pause, self._plan)
-        rows = [(words.yes, "success", after_yes)]
+        rows = [(words.yes, "success", wording.after_yes(self.pause, self._plan))]
         rows.append((words.no, "error", wording.after_no(self.pause)))
         if self.pause.permission:
             rows.insert(1, ("Always", "success", f"also allows {self.pause.permission} for the rest of this run"))

@@ -76,9 +76,12 @@ def place_of(pause: PauseOpened, room: int = 40) -> str:
     return next((place for place in places if len(place) <= room), places[-1])
 
 
-def after_yes(pause: PauseOpened, plan: Plan) -> str:
+def after_yes(pause: PauseOpened, plan: Plan, *, pick: str = "pick with space") -> str:
+    """`pick` says how several choices are picked in this front end."""
+    if pause.file:
+        return "makes this change to the file"
     if pause.kind == "choose":
-        return "runs the branches that you pick with space, in order" if pause.many else "runs the branch that you pick"
+        return f"runs the branches that you {pick}, in order" if pause.many else "runs the branch that you pick"
     if pause.choices:
         return "does what you pick, or uses an output that you write" if pause.editable else "does what you pick"
     if pause.kind == "confirm" and pause.name != "approve":

@@ -38,6 +38,8 @@ GROUPS = {
         "eval": "evaluating",
     },
     "Operate": {
+        "serve": "serving",
+        "token": "serving",
         "worker": "running",
         "prune": "history",
     },
