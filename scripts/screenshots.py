@@ -32,7 +32,7 @@ LARGE, LOW, SMALL, WIDE = (120, 36), (120, 22), (80, 24), (160, 32)
 # They give the home screen its recent runs and its waiting reviews.
 OTHERS = ("research", "incident-report", "write-and-critique", "support-triage")
 _PATIENCE_SECONDS = 180
-# The run is caught this many characters into the team's answer.
+# The run is caught this many characters into a reply.
 _STREAMED = 190
 
 
@@ -97,6 +97,7 @@ async def first_run(session: Session) -> None:
     await session.shoot("launch")
     await session.press("ctrl+s")
     await session.wait_for("REHEARSAL")
+    await steer_the_writer(session)
     await session.wait_for_run(streaming("draft", _STREAMED))
     with session.holding_the_runner():
         await session.shoot("small", SMALL)
@@ -115,6 +116,15 @@ async def first_run(session: Session) -> None:
     await session.wait_for_run(has_status("completed"))
     await session.press("t")
     await session.shoot("timeline", LOW)
+
+
+async def steer_the_writer(session: Session) -> None:
+    """Writes a message to a member in the middle of its reply, and leaves it unsent."""
+    await session.wait_for_run(streaming("draft/writer", _STREAMED))
+    with session.holding_the_runner():
+        await session.press("m", *"The log says three times as fast, not ten.")
+        await session.shoot("steer", (120, 30))
+        await session.press("ctrl+u", "escape")
 
 
 async def rerun_with_an_edit(session: Session) -> None:
