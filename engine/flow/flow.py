@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from flowdeck.engine.flow.agents import LLM, McpServer
 from flowdeck.engine.flow.base import UNCHECKED, Approvers, Count, Part
 from flowdeck.engine.flow.inputs import Input
+from flowdeck.engine.flow.notify import OptionalNotify
 from flowdeck.engine.flow.problems import Problem
 from flowdeck.engine.flow.runnable import Runnable
 from flowdeck.engine.flow.steps import BaseStep, StepList, shapes
@@ -52,6 +53,7 @@ class AgentFlow(Part, Runnable):
     requests_per_minute: Count | None = None
     mcp_servers: dict[str, McpServer] = {}
     strict: bool = False
+    notify: OptionalNotify = None
     approvers: Approvers = None
     # "hierarchical" has a manager accept or fail the output of each model step.
     process: Literal["sequential", "hierarchical"] = "sequential"

@@ -76,6 +76,7 @@ def focused(flow: AgentFlow, step: str, members: list[str]) -> AgentFlow:
         requests_per_minute=flow.requests_per_minute,
         mcp_servers=owner.mcp_servers,
         strict=owner.strict,
+        notify=flow.notify,
         approvers=approvers,
         origin=replace(flow.origin, warnings=()),
         beside=owner.folder,

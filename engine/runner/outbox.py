@@ -40,7 +40,8 @@ class Outbox:
     def open(self, journal: Journal, notify: Notify | None, environment: Environment) -> None:
         view, announcer = journal.view, self._announcer
         options = view.created.options
-        if options.script is not None:
+        # An eval's own journal only keeps the score of its rows.
+        if options.script is not None or options.eval_id == view.id:
             return
         self._journal = journal
         announcer.receivers, announcer.environment = receivers_of(notify, environment, options), environment

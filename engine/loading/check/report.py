@@ -9,6 +9,7 @@ from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.problems import Findings, FlowError, Position, Problem
 from flowdeck.engine.flow.tool_names import definitions_in
 from flowdeck.engine.loading.check.names import NameCheck
+from flowdeck.engine.loading.check.notify import check_notify
 from flowdeck.engine.loading.check.steps import StepCheck
 from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.loading.sources import File, Sources
@@ -46,6 +47,8 @@ def check_flow(flow: AgentFlow, prompts: PromptTexts | None = None) -> Report:
     findings = prompts.findings
     steps, names = StepCheck(findings), NameCheck(findings)
     steps.check(flow)
+    if flow.notify:
+        check_notify(flow.notify, findings, prompts.working_folder)
     if not steps.too_deep:
         names.check(prompts.put_into(flow))
     return Report(findings.in_order(), names.inputs, names.uses_input, steps.missing_tools, flow)

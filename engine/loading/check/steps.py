@@ -106,7 +106,7 @@ class StepCheck:
         self._may_write |= runs_code or bool(step.output_file)
 
     def _own_caps(self, step: Include, parent: AgentFlow) -> None:
-        for cap in ("budget", "requests_per_minute"):
+        for cap in ("budget", "requests_per_minute", "notify"):
             if cap in step.workflow.model_fields_set - parent.model_fields_set:
                 message = f"The included flow's `{cap}` has no effect here. Give the flow that includes it one."
                 self._report(step, "", message, "warning")

@@ -28,6 +28,7 @@ DESCRIPTIONS = {
     "max_silence": "How many seconds an outside agent may send nothing before its step fails.",
     "max_visits": "The most times that any one task may run.",
     "max_workers": "How many run at once.",
+    "notify": "Apprise addresses that are told when a run waits, fails or meets a limit. ${NAME} stands for a key.",
     "on_error": "What follows when the step has failed and its retries are used.",
     "on_failure": "What follows when a branch or an item fails.",
     "output_file": "Writes the output to this path.",

@@ -11,6 +11,7 @@ from flowdeck.engine.flow.checks import Check
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.inputs import Input
 from flowdeck.engine.flow.kinds import KINDS
+from flowdeck.engine.flow.notify import Notify
 from flowdeck.engine.flow.prompt_files import PromptFile
 from flowdeck.engine.flow.steps import AgentTeam, BaseStep, Task
 from flowdeck.engine.flow.steps.base import COMMON
@@ -61,6 +62,7 @@ class _Builder:
         }
         server = {"command": some(SCALAR), "args": some(SCALAR), "env": map_of(SCALAR)}
         definitions = {name: self._models[name] for name in ("Budget", "Prices", "Gate", "Choose")} | {
+            "Notify": self._models["Notify"] | _object(self._fields(Notify)),
             "Agent": _object(self._fields(Agent, without="id") | agent),
             "Team": _object(self._fields(Team, TEAM_KEYS) | team | {"respond_directly": {"type": "boolean"}}),
             "PromptFile": _object(self._fields(PromptFile)) | {"required": ["file"]},

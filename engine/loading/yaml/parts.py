@@ -13,6 +13,7 @@ from flowdeck.engine.flow.base import Part, Place, keys_of
 from flowdeck.engine.flow.checks import Check, key_for
 from flowdeck.engine.flow.gates import Choose, Gate
 from flowdeck.engine.flow.inputs import Input
+from flowdeck.engine.flow.notify import Notify
 from flowdeck.engine.flow.problems import Findings, sentence
 from flowdeck.engine.flow.prompt_files import Prompted, PromptFile
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
@@ -96,6 +97,8 @@ class PartReader:
             return self.build(model, node, {}) if node.switch else None
         if model is Choose and node.text == "many":
             return self.build(model, node, {}, many=True)
+        if model is Notify and not isinstance(node.value, dict):
+            return self.build(model, node, {"to": node}) if node.items and node.switch is not False else None
         if model is Check and node.text:
             try:
                 return self.build(model, node, {key_for(node.text): node})
@@ -190,8 +193,9 @@ class PartReader:
             self.findings.error((written or owner).head, f"`{key}` is {'empty' if written else 'missing'}.")
         elif kind == "literal_error":
             choices = str(context["expected"]).replace(" or ", ", ").replace("'", "").split(", ")
-            hint = self.findings.suggest(written.text, choices, "choices")
-            self.findings.error(written.at, f"`{written.key}` cannot be {written.shape}. {hint}")
+            wrong = next((item for item in written.items if item.text == error["input"]), written)
+            hint = self.findings.suggest(wrong.text, choices, "choices")
+            self.findings.error(wrong.at, f"`{written.key}` cannot be {wrong.shape}. {hint}")
         else:
             self.misfit(written, _WANTED.get(kind) or _wanted(error["msg"]))
 
