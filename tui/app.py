@@ -106,11 +106,15 @@ class FlowdeckApp(App[None]):
         await super().on_event(event)
 
     def open_run(self, run_id: str) -> None:
-        """Shows the run, or the chat that it is part of, in place of whatever lies above the home screen."""
+        """Shows the run, the chat that it is part of, or an eval, in place of whatever lies above the home screen."""
         with self.reporting_errors():
             follower = self.client.history.follow(run_id)
             screen: Screen[None]
-            if follower.view.created.options.talk:
+            if follower.view.created.options.eval_id == run_id:
+                from flowdeck.tui.screens.evals import EvalScreen
+
+                screen = EvalScreen(run_id)
+            elif follower.view.created.options.talk:
                 from flowdeck.tui.screens.chat import Chain, ChatScreen
 
                 screen = ChatScreen(Chain(self.client, run_id))
@@ -123,7 +127,7 @@ class FlowdeckApp(App[None]):
             self.push_screen(screen)
 
     def open_steps(self, run_id: str) -> None:
-        """Shows one run of a chat on the run screen, from which esc goes back to the chat."""
+        """Shows one run of a chat or an eval on the run screen, from which esc goes back there."""
         from flowdeck.tui.screens.run import RunScreen
 
         with self.reporting_errors():

@@ -47,6 +47,7 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
     agent_models: dict[str, str] = {}
     given_variables: dict[str, str] = {}
     flow_version: str = ""
+    is_eval: bool = False
 
     @classmethod
     def of(cls, view: RunView) -> "RunSummary":
@@ -79,6 +80,7 @@ class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
             agent_models=agent_models(view.created.options),
             given_variables=view.created.brief_variables or brief_values(view.created.given_variables),
             flow_version=view.created.flow_version,
+            is_eval=view.created.options.eval_id == view.id,
         )
 
 

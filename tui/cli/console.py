@@ -29,6 +29,11 @@ def visit(
     if last_seen is None:
         return exit_codes.OK
     with open_client() as client:
-        code = report(client.history.view(last_seen), as_json=False)
+        if client.evals.holds(last_seen):
+            from flowdeck.tui.cli.evals import report_eval
+
+            code = report_eval(client, last_seen)
+        else:
+            code = report(client.history.view(last_seen), as_json=False)
     # Someone who only looked around has not failed, whatever run they last looked at.
     return code if run_id or flow else exit_codes.OK

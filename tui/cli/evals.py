@@ -3,6 +3,7 @@
 import asyncio
 import time
 from functools import partial
+from pathlib import Path
 
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.api.eval_types import Evaluation
@@ -49,6 +50,21 @@ def execute_eval(
             _report(client.evals.get(eval_id), before, as_json)
             return exit_codes.BAD_USAGE
     return _report(client.evals.get(eval_id), before, as_json, min_score)
+
+
+def open_eval(client: Client, eval_id: str) -> int:
+    """Leaves it to a background runner, and shows its grid."""
+    from flowdeck.tui.cli.console import visit
+
+    _announce(client.evals.get(eval_id))
+    client.runs.wake(eval_id)
+    return visit(Path.cwd(), run_id=eval_id)
+
+
+def report_eval(client: Client, eval_id: str) -> int:
+    """Says, on leaving the console, what has become of it."""
+    evaluation = client.evals.get(eval_id)
+    return _report(evaluation, evaluation, as_json=False)
 
 
 def follow_eval(client: Client, eval_id: str, *, as_json: bool) -> int:
@@ -132,6 +148,8 @@ def _report(evaluation: Evaluation, before: Evaluation, as_json: bool, min_score
         write_report(draw_evaluation(evaluation))
     if evaluation.status != "completed":
         go_on = f"It is {evaluation.status}. To go on: flowdeck resume {evaluation.id}"
+        if evaluation.status == "running":
+            go_on = f"It goes on in the background. To follow it: flowdeck watch {evaluation.id}"
         say(f"Only {evaluation.done:,} of {count(evaluation.runs, 'run')} finished. {evaluation.error or go_on}")
         return exit_codes.OF_STATUS[evaluation.status]
     results = evaluation.results

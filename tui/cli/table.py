@@ -24,13 +24,14 @@ def draw_runs(runs: list[RunSummary]) -> str:
     needed = min(max(map(cell_len, [_LAST_HEADING, *run_labels(runs, _AMPLE)])), _ENOUGH)
 
     def room() -> int:
-        return width - sum(map(len, _aligned(columns)[:1])) - len(_GAP) if width else _AMPLE
+        return width - len(_aligned(columns)[0]) - len(_GAP) if width else _AMPLE
 
     for heading in ("TOKENS", "CALLS"):
         if room() < needed:
             del columns[heading]
     if room() < needed:
         columns["STARTED"] = [_short_date(run.started_at) for run in runs]
+        columns = {"WHEN" if heading == "STARTED" else heading: cells for heading, cells in columns.items()}
     if room() < needed:
         columns["FLOW"] = [shorten(name, 13) for name in columns["FLOW"]]
     labels = [_LAST_HEADING, *run_labels(runs, max(room(), len(_LAST_HEADING)))]

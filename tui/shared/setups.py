@@ -1,5 +1,6 @@
 """The few words that tell runs of one flow apart: the model, the variables that were given, the flow's version."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from os.path import commonprefix
@@ -13,7 +14,8 @@ from flowdeck.tui.shared.text import printable
 
 # What stands before a value: nothing for the model, and `name=` for a variable.
 MODEL, _VERSION = "", "flow#"
-_LEAST_VALUE = 6
+_LEAST_VALUE, _ENOUGH_VALUE = 6, 14
+_WORD = re.compile(r"(?!true$|false$)[^\W\d]{3}")
 
 
 class _Fact(NamedTuple):
@@ -38,9 +40,9 @@ def setup_of(run: RunSummary) -> dict[str, str]:
 
 
 def run_labels(runs: Sequence[RunSummary], width: int, *, providers: bool = True) -> list[str]:
-    """Gives a label for each run. A flow's version shows only where the list has several."""
+    """Gives a label for each run but an eval. A flow's version shows only where the list has several."""
     by_flow: dict[tuple[str, str], list[RunSummary]] = defaultdict(list)
-    for run in runs:
+    for run in (run for run in runs if not run.is_eval):
         by_flow[run.path, run.name].append(run)
     labels: dict[str, str] = {}
     for group in by_flow.values():
@@ -49,7 +51,7 @@ def run_labels(runs: Sequence[RunSummary], width: int, *, providers: bool = True
             setup_of(run) | ({_VERSION: run.flow_version} if is_edited and run.flow_version else {}) for run in group
         ]
         labels.update(zip((run.id for run in group), setup_labels(setups, width, providers=providers), strict=True))
-    return [labels[run.id] for run in runs]
+    return [labels.get(run.id, "") for run in runs]
 
 
 def setup_labels(setups: Sequence[Mapping[str, str]], width: int, *, providers: bool = True) -> list[str]:
@@ -64,12 +66,14 @@ def setup_labels(setups: Sequence[Mapping[str, str]], width: int, *, providers: 
             values[label].append(value)
     among = {label: set(found) for label, found in values.items()}
     varying = {label for label, found in values.items() if len(among[label]) > 1 or len(found) < len(setups)}
-    return [
-        _label(
-            [_Fact(label, value, among[label], label in varying) for label, value in setup.items()], width, providers
-        )
-        for setup in setups
-    ]
+    rows = [[_Fact(label, value, among[label], label in varying) for label, value in each.items()] for each in setups]
+    # These two are decided for all at once, so that the labels read as a column.
+    if not providers or any(_length(facts) > width for facts in rows):
+        rows = [[_without_providers(fact) if fact.label == MODEL else fact for fact in facts] for facts in rows]
+    telling = [[fact for fact in facts if fact.varies] for facts in rows]
+    if any(_length(facts) > width for facts in telling) and all(_length(_bare(facts)) <= width for facts in telling):
+        rows = list(map(_bare, telling))
+    return [_label(_what_fits(facts, width), width) for facts in rows]
 
 
 def told_apart(texts: Sequence[str], width: int) -> list[str]:
@@ -78,20 +82,33 @@ def told_apart(texts: Sequence[str], width: int) -> list[str]:
     return [_telling_part(line, set(lines), width) for line in lines]
 
 
-def _label(facts: list[_Fact], width: int, providers: bool) -> str:
-    if not providers or _length(facts) > width:
-        facts = [_without_providers(fact) if fact.label == MODEL else fact for fact in facts]
+def _bare(facts: list[_Fact]) -> list[_Fact]:
+    """Leaves out the name of each variable whose value is a word, and so speaks for itself."""
+    return [fact._replace(label="") if fact.label != _VERSION and _WORD.match(fact.value) else fact for fact in facts]
+
+
+def _what_fits(facts: list[_Fact], width: int) -> list[_Fact]:
+    """Leaves out what is the same in all, from the end. The model stays even if a long value must be cut for it."""
     for fact in [fact for fact in reversed(facts) if not fact.varies]:
-        least = [each._replace(value=each.value[:_LEAST_VALUE]) if each is fact else each for each in facts]
-        if _length(least) > width and len(facts) > 1:
-            facts.remove(fact)
-    if sum(cell_len(fact.label) + min(cell_len(fact.value), _LEAST_VALUE) + 1 for fact in facts) > width + 1:
-        facts = [fact if fact.label == _VERSION else fact._replace(label="") for fact in facts]
-    # Short values take what they need, and the others share the rest. One that is the same in all comes last.
+        others = [each for each in facts if each is not fact]
+        if fact.label == MODEL:
+            least = [each._replace(value=each.value[:_ENOUGH_VALUE]) for each in facts]
+        else:
+            least = [*others, fact._replace(value=fact.value[:_LEAST_VALUE])]
+        if others and _length(least) > width:
+            facts = others
+    if _length([fact._replace(value=fact.value[:_LEAST_VALUE]) for fact in facts]) > width:
+        return _bare(facts)
+    return facts
+
+
+def _label(facts: list[_Fact], width: int) -> str:
+    """Short values take what they need, and the others share the rest. What is the same in all comes last."""
     rooms, left = {}, width + 1 - sum(cell_len(fact.label) + 1 for fact in facts)
-    in_turn = sorted(range(len(facts)), key=lambda at: (not facts[at].varies, cell_len(facts[at].value)))
+    comes_last = [not fact.varies and fact.label != MODEL for fact in facts]
+    in_turn = sorted(range(len(facts)), key=lambda at: (comes_last[at], cell_len(facts[at].value)))
     for turn, at in enumerate(in_turn):
-        sharing = sum(facts[other].varies == facts[at].varies for other in in_turn[turn:])
+        sharing = sum(comes_last[other] == comes_last[at] for other in in_turn[turn:])
         rooms[at] = min(cell_len(facts[at].value), max(left // sharing, 1))
         left -= rooms[at]
     words = (fact.label + _telling_part(fact.value, fact.among, rooms[at]) for at, fact in enumerate(facts))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Headless, Json, RunId, open_client
 from flowdeck.tui.cli.streams import is_interactive, write_json, write_report
@@ -20,6 +21,10 @@ def compare(before: RunId, after: RunId, headless: Headless = False, as_json: Js
     """
     with open_client() as client:
         ids = client.history.find(before), client.history.find(after)
+        if of_eval := next(filter(client.evals.holds, ids), None):
+            raise UsageError(
+                f"{of_eval} is an eval, and only runs can be compared. For its scores: flowdeck show {of_eval}"
+            )
         if headless or as_json or not is_interactive():
             from flowdeck.tui.cli.comparison import comparison_json, draw_comparison
 

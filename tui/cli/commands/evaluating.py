@@ -6,7 +6,7 @@ from typer import Option
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.tui.cli.parameters import Detach, Flow, Headless, Json, find_flow, open_client, read_pairs
-from flowdeck.tui.cli.streams import reserve_stdout
+from flowdeck.tui.cli.streams import is_interactive, reserve_stdout
 
 
 def eval(
@@ -48,7 +48,8 @@ def eval(
     """Score a flow on a data file, under several models or prompts.
 
     Columns are variables, and `input` is the input. A row ends at --step or at its first pause. What the combinations
-    share is paid for once, and the same eval again pays only for what changed.
+    share is paid for once, and the same eval again pays only for what changed. On a terminal it opens in the console,
+    unless --min-score is given.
 
     \b
     Examples:
@@ -59,7 +60,7 @@ def eval(
     from flowdeck.engine.api.eval_types import EvalRequest
     from flowdeck.engine.api.flows import load_flow
     from flowdeck.engine.api.runs import read_budget
-    from flowdeck.tui.cli.evals import execute_eval
+    from flowdeck.tui.cli.evals import execute_eval, open_eval
 
     if min_score is not None and not 0 <= min_score <= 1:
         raise UsageError(f"--min-score is a share from 0 to 1, such as 0.9, and not {min_score:g}.")
@@ -86,8 +87,12 @@ def eval(
         fresh=fresh,
         skip_missing_tools=skip_missing_tools,
     )
-    reserve_stdout()
+    in_console = is_interactive() and not (headless or as_json or detach) and min_score is None
+    if not in_console:
+        reserve_stdout()
     loaded = load_flow(find_flow(flow))
     with open_client() as client:
         eval_id = client.evals.launch(loaded, request)
+        if in_console:
+            return open_eval(client, eval_id)
         return execute_eval(client, eval_id, flow=loaded, as_json=as_json, detach=detach, min_score=min_score)

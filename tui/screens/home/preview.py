@@ -81,12 +81,12 @@ class Preview(Vertical):
         blocks.append(Block(_ADVICE.get(run.status, ""), tone="muted", tight=run.status not in _ADVICE))
         blocks += [Block(failure_text(run.failure), tone="error")] if run.failure else []
         blocks += [Block(f"▲ {warning}", tone="warning") for warning in run.warnings]
-        blocks += [heading("Input"), Block(run.input)] if run.input else []
+        blocks += [heading("Data" if run.is_eval else "Input"), Block(run.input)] if run.input else []
         blocks += [] if output is None else [heading("Output"), value_block(output)]
         blocks += [heading("Model"), Block(models)] if (models := setup_of(run).get(MODEL)) else []
         given = "\n".join(f"{name}: {value}" for name, value in run.given_variables.items())
         blocks += [heading("Variables"), Block(given)] if given else []
-        self._show_blocks(run.id, run.name, blocks, f"run {run.id}")
+        self._show_blocks(run.id, run.name, blocks, f"{'eval' if run.is_eval else 'run'} {run.id}")
 
     def show_review(self, waiting: Waiting, pause: PauseOpened) -> None:
         blocks = [Block(wording.question_of(pause), tone="strong")]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from heapq import merge
 
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.data import Data
@@ -12,7 +13,7 @@ from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.shared.setups import setup_of
 
-MOST_RUNS = 100
+MOST_RUNS, MOST_EVALS = 100, 30
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class RecentRuns:
         self._pause = lru_cache(maxsize=1)(client.reviews.preview)
 
     def look(self) -> tuple[list[RunSummary], list[Waiting]]:
-        """Lists runs newest first, each chain of follow-ups as its latest run, and pauses oldest first."""
+        """Lists runs and evals newest first, a chain of follow-ups as its latest run, and pauses oldest first."""
         runs = {run.id: run for run in self._listing.look(MOST_RUNS)}
         pending = self._client.reviews.pending(brief=True)
         waiting = [Waiting(runs.get(run_id) or self._older_run(run_id), pause) for run_id, pause in pending]
-        return as_conversations(list(runs.values())), waiting
+        evals = self._client.evals.summaries(MOST_EVALS)
+        entries = merge(as_conversations(list(runs.values())), evals, key=lambda run: -(run.started_at or 0))
+        return list(entries), waiting
 
     def output_of(self, run: RunSummary) -> Data:
         # The next look reports any trouble.
@@ -60,10 +63,11 @@ class RecentRuns:
 
 def run_matches(run: RunSummary, wanted: str) -> bool:
     setup = " ".join(label + value for label, value in setup_of(run).items())
-    return wanted in f"{run.id} {run.name} {run.status} {run.input} {setup}".casefold()
+    return wanted in f"{run.id} {run.name} {run.status} {run.input} {setup} {'eval' * run.is_eval}".casefold()
 
 
 def earlier_run(runs: list[RunSummary], run: RunSummary) -> str | None:
     """Picks what to compare a run with: the run that it reran, else the one of the same flow before it."""
-    same_flow = (other.id for other in runs[runs.index(run) + 1 :] if (other.path, other.name) == (run.path, run.name))
+    older = (other for other in runs[runs.index(run) + 1 :] if not other.is_eval)
+    same_flow = (other.id for other in older if (other.path, other.name) == (run.path, run.name))
     return run.rerun_of or next(same_flow, None)

@@ -41,6 +41,9 @@ def run_rows(runs: Sequence[RunSummary], now: float, width: int, marked: Collect
     label_width = max(map(cell_len, labels))
     rows = []
     for run, left, label, right in zip(runs, lefts, labels, rights, strict=True):
+        if run.is_eval:
+            rows.append(Row(run.id, [*left, ("eval ", "accent"), (run.input, "muted")], right))
+            continue
         news, gap = _news_of(run), "  " if label else ""
         # Where there is no room for both, only a label that is short leaves some for the news.
         label = fit(label, label_width) if label and room - label_width >= _LEAST_LABEL // 2 else label

@@ -135,7 +135,7 @@ class HomeScreen(Screen[None]):
             "resume": status in _RESUMABLE,
             "rerun": bool(run) and status not in ("running", "waiting", "paused", *_UNREADABLE),
             "compare": bool(self._to_compare()),
-            "mark": bool(run) and status not in _UNREADABLE,
+            "mark": bool(run and not run.is_eval) and status not in _UNREADABLE,
             "cancel": bool(run) and status not in (*FINAL_STATUSES, *_UNREADABLE),
         }.get(action, True)
 
@@ -232,7 +232,11 @@ class HomeScreen(Screen[None]):
     def action_rerun(self) -> None:
         from flowdeck.tui.dialogs.rerun import offer_rerun
 
-        if run := self._run():
+        if (run := self._run()) and run.is_eval:
+            from flowdeck.tui.screens.evals import run_again
+
+            self.run_worker(run_again(self.app, run.id), group="starting", exclusive=True)
+        elif run:
             with self.app.reporting_errors():
                 offer_rerun(self.app, run.id, self._open)
 
@@ -254,7 +258,8 @@ class HomeScreen(Screen[None]):
 
         if (run := self._run()) is None:
             return
-        question = f"Cancel run {run.id} of {run.name}? It cannot be resumed, but a rerun reuses what has finished."
+        what = "eval" if run.is_eval else "run"
+        question = f"Cancel {what} {run.id} of {run.name}? It cannot be resumed, but a rerun reuses what has finished."
         if await self.app.push_screen_wait(ConfirmDialog(question, "Cancel it")):
             with self.app.reporting_errors():
                 await self.app.client.runs.cancel(run.id)
@@ -286,7 +291,7 @@ class HomeScreen(Screen[None]):
 
     def _to_compare(self) -> tuple[str, str] | None:
         """Gives the two marked runs, or the marked one and the cursor's, the older first."""
-        if (run := self._run()) is None:
+        if (run := self._run()) is None or run.is_eval:
             return None
         picked = list({each.id: each for each in (*self._marked, run)}.values())[:2]
         if len(picked) == 1:
