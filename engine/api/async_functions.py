@@ -1,6 +1,6 @@
 """The async twin of each public function. Stores are read and written on other threads; a flow runs on this loop."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-async def alist_runs(limit: int | None = 100) -> list[RunResult]:
-    return await _off_loop(partial(functions.list_runs, limit))
+async def alist_runs(limit: int | None = 100, *, status: str | Collection[str] = ()) -> list[RunResult]:
+    return await _off_loop(partial(functions.list_runs, limit, status=status))
 
 
 async def aget_run(run_id: str) -> RunResult:

@@ -1,7 +1,7 @@
 """Running, answering and resuming from Python. `async_functions` has the async twin of each public function."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from flowdeck.engine.runner.changes import RunChanges
 
 
-def list_runs(limit: int | None = 100) -> list[RunResult]:
-    """Lists runs, newest first."""
+def list_runs(limit: int | None = 100, *, status: str | Collection[str] = ()) -> list[RunResult]:
+    """Lists runs, newest first. With one `status` or several, `limit` counts the runs that match."""
     with open_client() as client:
-        return list(client.history.results(limit))
+        return list(client.history.results(limit, [status] if isinstance(status, str) else status))
 
 
 def get_run(run_id: str) -> RunResult:

@@ -1,22 +1,26 @@
 """`client.history`: finding, listing, following, exporting and pruning stored runs."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, get_args
 
 from flowdeck.engine.base.data import Data
+from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal.chains import as_conversations
-from flowdeck.engine.journal.events import Event, RunCreated, RunStopped
-from flowdeck.engine.journal.result import RunResult
+from flowdeck.engine.journal.events import Event, RunCreated, RunStatus, RunStopped
+from flowdeck.engine.journal.result import RunResult, UnreadableStatus
 from flowdeck.engine.journal.summary import RunSummary, decode_summary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Store
-from flowdeck.engine.store.listing import Listing, iter_results, list_summaries, result_of, summary_of
+from flowdeck.engine.store.listing import Listing, iter_results, iter_summaries, list_summaries, result_of, summary_of
 from flowdeck.engine.store.reading import Follower as Follower, find_run, load_view
 
 if TYPE_CHECKING:
     from flowdeck.engine.api.event_reader import EventReader
     from flowdeck.engine.runner.prune import WhyKept
+
+STATUSES = (*get_args(RunStatus), *get_args(UnreadableStatus))
 
 
 class History:
@@ -32,8 +36,10 @@ class History:
     def ids(self, prefix: str = "", limit: int | None = None) -> list[str]:
         return [run_id for run_id, _ in self._store.runs(prefix, limit)]
 
-    def summaries(self, limit: int | None = None) -> list[RunSummary]:
-        """Lists runs without their outputs, newest first."""
+    def summaries(self, limit: int | None = None, statuses: Collection[str] = ()) -> list[RunSummary]:
+        """Lists runs without their outputs, newest first. With `statuses`, `limit` counts the runs that have one."""
+        if statuses:
+            return list(islice(self._with_status(statuses), limit))
         return list_summaries(self._store, limit)
 
     def conversations(self, limit: int) -> list[RunSummary]:
@@ -54,9 +60,18 @@ class History:
         """Returns a reader of summaries for a caller that looks again and again."""
         return Listing(self._store)
 
-    def results(self, limit: int | None = None) -> Iterator[RunResult]:
+    def results(self, limit: int | None = None, statuses: Collection[str] = ()) -> Iterator[RunResult]:
         """Yields runs with their outputs, newest first, loading one at a time."""
-        return iter_results(self._store, limit)
+        if not statuses:
+            return iter_results(self._store, limit)
+        found = (result for run in self._with_status(statuses) for result in iter_results(self._store, 1, run.id))
+        # A run may have gone on since its summary was read.
+        return islice((result for result in found if result.status in statuses), limit)
+
+    def _with_status(self, statuses: Collection[str]) -> Iterator[RunSummary]:
+        if unknown := next((repr(status) for status in statuses if status not in STATUSES), None):
+            raise UsageError(f"There is no status {unknown}. The statuses are: {', '.join(STATUSES)}.")
+        return (summary for summary in iter_summaries(self._store) if summary.status in statuses)
 
     def created(self, run_id: str) -> RunCreated:
         return self._store.created(run_id)

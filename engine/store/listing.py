@@ -66,13 +66,20 @@ def list_summaries(store: Store, limit: int | None = None) -> list[RunSummary]:
     return Listing(store).look(limit)
 
 
+def iter_summaries(store: Store) -> Iterator[RunSummary]:
+    """Yields the newest first, for a caller that stops once it has enough."""
+    for run_id, data in store.runs():
+        with suppress(RunGoneError):
+            yield Listing(store).summary(run_id, data)
+
+
 def summary_of(store: Store, run_id: str) -> RunSummary:
     return Listing(store).summary(run_id, store.saved_summary(run_id))
 
 
-def iter_results(store: Store, limit: int | None = None) -> Iterator[RunResult]:
+def iter_results(store: Store, limit: int | None = None, prefix: str = "") -> Iterator[RunResult]:
     """Yields the newest first, each with its output, variables and reviews, and keeps none of them."""
-    for run_id, data in store.runs(limit=limit):
+    for run_id, data in store.runs(prefix, limit):
         with suppress(RunGoneError):
             yield _listed_result(store, run_id, data)
 

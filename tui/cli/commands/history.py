@@ -19,6 +19,12 @@ def runs(
     limit: Annotated[
         int | None, Option("--limit", metavar="N", min=1, max=10**9, help="How many: 30, or all with --json.")
     ] = None,
+    status: Annotated[
+        list[str] | None,
+        Option(
+            "--status", metavar="STATUS", help="Only runs with this status. Give several with commas, or repeat it."
+        ),
+    ] = None,
     evals: Annotated[bool, Option("--evals", help="List evals, in place of runs.")] = False,
     as_json: Json = False,
 ) -> int:
@@ -28,6 +34,7 @@ def runs(
     Examples:
       flowdeck runs
       flowdeck runs --limit 1 --json
+      flowdeck runs --status waiting,failed
     """
     from flowdeck.tui.cli.table import draw_runs
 
@@ -37,16 +44,19 @@ def runs(
 
             return list_evals(client, limit or (None if as_json else _RUNS_LISTED), as_json=as_json)
         if as_json:
-            write_json_list(result.to_dict() for result in client.history.results(limit))
+            write_json_list(result.to_dict() for result in client.history.results(limit, statuses))
             return exit_codes.OK
         limit = limit or _RUNS_LISTED
-        results = client.history.conversations(limit + 1)
+        results = client.history.summaries(limit + 1, statuses) if statuses else client.history.conversations(limit + 1)
     if results:
         write_report(draw_runs(results[:limit]))
+    elif statuses:
+        say(f"No run has the status {' or '.join(statuses)}.")
     else:
         say("There are no runs yet. To try one: flowdeck demo")
     if len(results) > limit:
-        say(f"There are older ones: flowdeck runs --limit {limit * 10}")
+        chosen = f" --status {','.join(statuses)}" if statuses else ""
+        say(f"There are older ones: flowdeck runs{chosen} --limit {limit * 10}")
     return exit_codes.OK
 
 
