@@ -11,7 +11,7 @@ from flowdeck.engine.api.client import Client
 from flowdeck.engine.api.event_types import RunEvent
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.runnable import Runnable
+from flowdeck.engine.flow.runnable import Folder, Runnable
 from flowdeck.engine.journal.rerun_plan import RerunPlan
 from flowdeck.engine.journal.result import OpenReview, RunResult
 from flowdeck.engine.loading.python_file import stop_if_loading, with_origin
@@ -52,8 +52,8 @@ async def aundo(run_id: str, *, chain: bool = False, force: bool = False) -> lis
     return await _off_loop(partial(functions.undo, run_id, chain=chain, force=force))
 
 
-async def aresume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
-    return await functions.resume_flow(run_id, budget, None)
+async def aresume(run_id: str, *, budget: dict[str, float] | None = None, folder: Folder | None = None) -> RunResult:
+    return await functions.resume_flow(run_id, budget, None, folder)
 
 
 async def arerun(

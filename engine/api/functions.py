@@ -13,7 +13,7 @@ from flowdeck.engine.base.blocking import blocking
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.threads import in_thread
 from flowdeck.engine.flow.flow import AgentFlow
-from flowdeck.engine.flow.runnable import Paths, Runnable
+from flowdeck.engine.flow.runnable import Folder, Paths, Runnable
 from flowdeck.engine.journal.events import EVERY_AGENT, Options
 from flowdeck.engine.journal.rerun_plan import RerunPlan
 from flowdeck.engine.journal.result import OpenReview, RunResult
@@ -84,9 +84,12 @@ def undo(run_id: str, *, chain: bool = False, force: bool = False) -> list[str]:
         return client.changes.undo(client.history.find(run_id), chain=chain, force=force)
 
 
-def resume(run_id: str, *, budget: dict[str, float] | None = None) -> RunResult:
-    """Goes on to the end or the next wait. A flow with no file is resumed with its own `resume` method."""
-    return blocking(resume_flow(run_id, budget, None))
+def resume(run_id: str, *, budget: dict[str, float] | None = None, folder: Folder | None = None) -> RunResult:
+    """Goes on to the end or the next wait. A flow with no file is resumed with its own `resume` method.
+
+    `folder` says where the run's folder has moved, and is remembered.
+    """
+    return blocking(resume_flow(run_id, budget, None, folder))
 
 
 def rerun(
@@ -168,12 +171,14 @@ def start(
     return request_and_host(launch)
 
 
-def resume_flow(run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None) -> Coroutine[Any, Any, RunResult]:
+def resume_flow(
+    run_id: str, budget: dict[str, float] | None, flow: AgentFlow | None, folder: Folder | None = None
+) -> Coroutine[Any, Any, RunResult]:
     stop_if_loading()
 
     def ask(client: Client) -> tuple[str, AgentFlow | None]:
         found = client.history.find(run_id)
-        client.runs.resume(found, budget)
+        client.runs.resume(found, budget, folder=folder)
         return found, flow
 
     return request_and_host(ask)

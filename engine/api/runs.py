@@ -1,6 +1,7 @@
 """`client.runs`: launching, resuming, rerunning and cancelling, and getting a run a runner."""
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from typing import TYPE_CHECKING
 
 from flowdeck.engine.base.data import Data
@@ -70,13 +71,18 @@ class Runs:
 
         return plan_rerun(self._store, run_id, from_step=from_step, variables=variables, flow=flow, models=models)
 
-    def resume(self, run_id: str, budget: Mapping[str, Data] | None = None) -> None:
-        """Asks the next runner to retry what ended the run, under the new budget."""
+    def resume(
+        self, run_id: str, budget: Mapping[str, Data] | None = None, *, folder: str | PathLike[str] | None = None
+    ) -> None:
+        """Asks the next runner to retry what ended the run, under the new budget. `folder` is where it has moved."""
+        from flowdeck.engine.runner.folders import move_to
+
         if (eval_id := self._store.created(run_id, brief=True).options.eval_id) not in ("", run_id):
             raise UsageError(
                 f"The run {run_id} is a row of the eval {eval_id}. To try its errors again: flowdeck rerun {eval_id}"
             )
-        self._store.send(run_id, ResumeAsked(budget=read_budget(budget or {}), by=self._client.by))
+        move = None if folder is None else move_to(self._store, run_id, folder)
+        self._store.send(run_id, ResumeAsked(budget=read_budget(budget or {}), move=move, by=self._client.by))
         self._client.on_work(run_id)
 
     async def cancel(self, run_id: str, *, on_wait: Callable[[str], None] = lambda _: None) -> RunView:

@@ -15,7 +15,8 @@ from flowdeck.engine.flow.kinds import kind_of
 from flowdeck.engine.flow.llm_placeholders import filled_at_launch
 from flowdeck.engine.flow.plan import agents_of, walk
 from flowdeck.engine.flow.steps import BaseStep
-from flowdeck.engine.journal.events import RunCreated
+from flowdeck.engine.journal.events import Move, RunCreated
+from flowdeck.engine.journal.moves import moved, rebased
 from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.models.api_keys import required_keys
 from flowdeck.engine.models.choice import llms_of
@@ -61,17 +62,11 @@ def enter(folder: Path) -> None:
 
 
 def _moved(created: RunCreated, folder: Path) -> RunCreated:
-    """A flow inside the run's folder moves with it, and its files keep their places around it."""
-    definition = created.definition
-
-    def move(path: str) -> str:
-        return os.path.normpath(folder / os.path.relpath(path, created.folder))
-
-    if Path(definition.path).is_relative_to(created.folder):
-        # The old names stay for files that the flow names by an absolute path.
-        files = definition.files | {move(path): text for path, text in definition.files.items()}
-        definition = replace(definition, path=move(definition.path), files=files)
-    return replace(created, folder=str(folder), definition=definition)
+    """A flow inside the run's folder moves with it."""
+    flow = created.definition.path
+    if Path(flow).is_relative_to(created.folder):
+        flow = rebased(flow, created.folder, folder)
+    return moved(created, Move(folder=str(folder), flow=flow))
 
 
 def runs_code(flow: AgentFlow) -> bool:

@@ -1,21 +1,15 @@
 """Works out who may answer a pause."""
 
-from weakref import WeakKeyDictionary
-
 from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.execution.frame import Frame
-from flowdeck.engine.execution.run import Run
-from flowdeck.engine.flow.approvers import InheritedApprovers
 from flowdeck.engine.flow.gates import Gate
 from flowdeck.engine.journal import notes
-
-_INHERITED: WeakKeyDictionary[Run, InheritedApprovers] = WeakKeyDictionary()
 
 
 def approvers_at(frame: Frame, gate: Gate | None = None) -> list[str]:
     """Gives the gate's own, or else those of the nearest step or flow around it. Empty: anyone."""
     own = gate.approvers if gate else None
-    return _filled(frame, own or _inherited(frame.run).at(frame.plan.key))
+    return _filled(frame, own or frame.run.approvers.at(frame.plan.key))
 
 
 def approvers_to_repeat(frame: Frame) -> list[str]:
@@ -26,13 +20,7 @@ def approvers_to_repeat(frame: Frame) -> list[str]:
         confirmations.append(grant)
     if confirmations and (confirming := confirmations[-1].opened.approvers):
         return confirming
-    return _filled(frame, _inherited(frame.run).at(frame.plan.key, to_repeat=True))
-
-
-def _inherited(run: Run) -> InheritedApprovers:
-    if run not in _INHERITED:
-        _INHERITED[run] = InheritedApprovers(run.flow)
-    return _INHERITED[run]
+    return _filled(frame, frame.run.approvers.at(frame.plan.key, to_repeat=True))
 
 
 def _filled(frame: Frame, written: list[str]) -> list[str]:

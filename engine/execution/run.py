@@ -19,6 +19,7 @@ from flowdeck.engine.execution.scripted import Script, rehearsal_folder
 from flowdeck.engine.execution.strands import FanOut, PoolMaker, Wakeup
 from flowdeck.engine.execution.throttle import Throttle
 from flowdeck.engine.execution.trial import Trial
+from flowdeck.engine.flow.approvers import InheritedApprovers
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.focus import focused
 from flowdeck.engine.flow.plan import walk
@@ -144,10 +145,14 @@ class Run:
         A Python flow may build its prompts from anything, so it counts as unchanged only across an upgrade.
         """
         created, origin = self.view.created, self.flow.origin
-        if sorted(origin.files.values()) != sorted(created.definition.files.values()):
+        if set(origin.files.values()) != set(created.definition.files.values()):
             return False
         is_python = not origin.path or origin.path.endswith(".py")
         return not is_python or created.wording != prompts.version()
+
+    @cached_property
+    def approvers(self) -> InheritedApprovers:
+        return InheritedApprovers(self.flow)
 
     @cached_property
     def step_outputs(self) -> set[str]:

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from flowdeck.engine.flow.flow import AgentFlow
     from flowdeck.engine.journal.result import RunResult
 
+Folder: TypeAlias = str | PathLike[str]
 Paths: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
@@ -55,14 +56,18 @@ class Runnable:
 
         return await api.start(self, input, variables, model, rehearse, skip_missing_tools, strict, attach)
 
-    def resume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
+    def resume(
+        self, run_id: str, *, budget: dict[str, float] | None = None, folder: Folder | None = None
+    ) -> "RunResult":
         """Goes on with a run of this flow. It is the only way for a flow that has no file."""
         from flowdeck.engine.api import functions as api
         from flowdeck.engine.base.blocking import blocking
 
-        return blocking(api.resume_flow(run_id, budget, self.as_flow()))
+        return blocking(api.resume_flow(run_id, budget, self.as_flow(), folder))
 
-    async def aresume(self, run_id: str, *, budget: dict[str, float] | None = None) -> "RunResult":
+    async def aresume(
+        self, run_id: str, *, budget: dict[str, float] | None = None, folder: Folder | None = None
+    ) -> "RunResult":
         from flowdeck.engine.api import functions as api
 
-        return await api.resume_flow(run_id, budget, self.as_flow())
+        return await api.resume_flow(run_id, budget, self.as_flow(), folder)

@@ -12,6 +12,7 @@ from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.format_1 import with_failure
 from flowdeck.engine.journal.mailbox import Mailbox
+from flowdeck.engine.journal.moves import moved
 from flowdeck.engine.journal.nodes import REPEATING, Attempt, Node, Pause
 from flowdeck.engine.journal.payloads import ShownState
 from flowdeck.engine.journal.sent_log import SentLog
@@ -26,7 +27,7 @@ _WAKE_NO_RUNNER = (ev.BreakpointSet, ev.VariableEdited, ev.MessageSent)
 class RunView:
     def __init__(self, run_id: str, created: ev.RunCreated) -> None:
         self.id = run_id
-        self.created = created
+        self.created = self._as_created = created
         self.root = Node("", created.name, "flow", plan=created.plan, state="running", started_at=created.at)
         self.nodes = {"": self.root}
         self.plans: dict[str, ev.Plan] = {}
@@ -357,6 +358,7 @@ class RunView:
                     self.grants.append(event)
             case ev.ResumeAsked():
                 self.budget |= event.budget
+                self.created = moved(self._as_created, event.move) if event.move else self.created
                 self.paused, self.steps_allowed = False, 0
             case ev.DebuggerCommand():
                 self.paused = event.action != "continue"

@@ -13,6 +13,7 @@ from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.journal.events import RunCreated
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.runner.first_values import check_first_values
+from flowdeck.engine.runner.folders import require_folder
 from flowdeck.engine.store.base import Store, home
 from flowdeck.engine.store.writer import Journal
 
@@ -73,9 +74,8 @@ def _start_process(store: Store, run_id: str, stay_with: int | None) -> None:
 
 
 def require_environment(run_id: str, created: RunCreated) -> None:
+    require_folder(run_id, created)
     folder = Path(created.folder)
-    if not folder.is_dir():
-        raise CannotContinueError(f"The run's folder, {folder}, is not there. Restore it, then resume {run_id}.")
     found = environment_in(folder)
     if missing := [name for name in created.key_names if not found.get(name)]:
         raise CannotContinueError(

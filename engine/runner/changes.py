@@ -60,8 +60,9 @@ def folder_of(view: RunView) -> Path:
 def stretches_by_file(views: Sequence[RunView]) -> dict[Path, list[Stretch]]:
     """Leaves out the writes that were taken back, and the files that came out as they were."""
     chains: dict[Path, list[FileWritten]] = defaultdict(list)
+    # Only the latest run of a chain is told of a move.
+    folder = folder_of(views[-1])
     for view in views:
-        folder = folder_of(view)
         for write in sorted(view.file_writes.values(), key=lambda write: write.written_at):
             if settled_state(write, folder) != "dropped":
                 _extend(chains[folder / write.path], write)

@@ -29,12 +29,14 @@ def as_it_started(flow: AgentFlow, created: RunCreated) -> AgentFlow:
     return with_saved_prompts(flow, created.folder, created.definition.prompts)
 
 
-def changed_files(definition: Definition, folder: Path) -> list[str]:
+def changed_files(definition: Definition, flow: AgentFlow, folder: Path) -> list[str]:
     """A warning for each file that is no longer what the run started with."""
     warnings = []
     beside = Path(definition.path).parent if definition.path else folder
     prompts = {str(path_of(name, beside, folder)): text for name, text in definition.prompts.items()}
-    for name, text in (definition.files | prompts).items():
+    # After a move, each file is also listed at its old place.
+    files = {name: text for name, text in definition.files.items() if name in flow.origin.files}
+    for name, text in (files | prompts).items():
         try:
             changed = Path(name).read_text(encoding="utf-8-sig") != text
         except (OSError, ValueError):

@@ -10,7 +10,8 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.focus import find_partner, focused
-from flowdeck.engine.journal.events import Talk
+from flowdeck.engine.journal.events import Move, Talk
+from flowdeck.engine.journal.moves import moved
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.speakers import last_speaker, nobody_called
 from flowdeck.engine.journal.view import RunView
@@ -18,6 +19,7 @@ from flowdeck.engine.loading.check.report import check_flow
 from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.runner.answers import without_keys
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.folders import require_folder
 from flowdeck.engine.runner.launch import Launch, create_run
 from flowdeck.engine.runner.run_environment import given_again
 from flowdeck.engine.store.base import Store
@@ -42,7 +44,10 @@ def create_follow_up(
 ) -> tuple[str, AgentFlow]:
     """Returns the new run's id and its flow, which is the one that the earlier run was started with."""
     source, node = _find_conversation(store, earlier, to)
-    created, before = source.created, earlier.created.options
+    require_folder(earlier.id, earlier.created)
+    # Only the latest run of a chain is told of a move.
+    created = moved(source.created, Move(folder=earlier.created.folder, flow=earlier.created.definition.path))
+    before = earlier.created.options
     if flow is None and not created.definition.path:
         raise UsageError(f"This flow has no file. Go on with it in Python: say({earlier.id!r}, TEXT, flow=flow).")
     step, members = _place_of(source, node)

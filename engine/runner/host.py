@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from flowdeck.engine.base.ambient import applied
 from flowdeck.engine.base.errors import CannotContinueError, FlowdeckError, StoreError
@@ -21,7 +22,7 @@ from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
-from flowdeck.engine.runner.background import require_environment
+from flowdeck.engine.runner.background import require_environment, wake
 from flowdeck.engine.runner.definitions import changed_files
 from flowdeck.engine.runner.readiness import require_tools
 from flowdeck.engine.runner.run_environment import hide_in_plan, take_up
@@ -76,6 +77,7 @@ async def host(
         try:
             # Reading a long journal would stall a caller's event loop.
             journal = await in_thread(partial(Journal, store, lease, run_id, listener))
+            folder = journal.view.created.folder
             if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
                 flow = await _take_over(journal, flow, stay, prepare, work)
         finally:
@@ -84,6 +86,11 @@ async def host(
         journal.take_commands()
         if not journal.view.has_work:
             return journal.stored_view
+        created = journal.view.created
+        if created.folder != folder and created.definition.path and not created.options.temporal:
+            # This process has the old folder's code, and works in that folder.
+            wake(store, run_id)
+            return None
     return None
 
 
@@ -110,7 +117,7 @@ async def _take_over(
     if view.has_work:
         journal.emit(ev.RunnerStarted(pid=os.getpid(), plan=None if plan == view.root.plan else plan))
         journal.commit()
-    for warning in changed_files(view.created.definition, run.folder):
+    for warning in changed_files(view.created.definition, run.flow, run.folder):
         run.warn(warning)
     with applied(run.environment):
         try:
@@ -161,6 +168,8 @@ class _Supervisor:
         self._run.take_commands()
         if self._work.done():
             return True
+        if Path(self._view.created.folder) != self._run.folder:
+            return False
         if self._view.cancel_asked:
             await self._end_work(leaving=False)
             _stop_cancelled(self._journal)

@@ -29,6 +29,7 @@ from flowdeck.engine.loading.prompt_texts import PromptTexts
 from flowdeck.engine.models.api_keys import MissingKeyError, required_keys
 from flowdeck.engine.models.choice import default_model, llms_of
 from flowdeck.engine.runner.definitions import load_definition
+from flowdeck.engine.runner.folders import require_folder
 from flowdeck.engine.runner.forks import forked_models, require_agents
 from flowdeck.engine.runner.run_attachments import read_attached
 from flowdeck.engine.runner.run_environment import given_again, ready_to_store
@@ -140,6 +141,7 @@ def create_rerun(
             f"Wait for it, or end it first: flowdeck cancel {run_id}"
         )
     earlier = view.created
+    require_folder(run_id, earlier)
     if earlier.options.eval_id == run_id:
         raise UsageError(f"{run_id} is an eval, and no run. To make it again as it is: flowdeck rerun {run_id}")
     with before_a_run_in(Path(earlier.folder)):

@@ -14,6 +14,7 @@ from flowdeck.engine.base.wording import reason_of
 from flowdeck.engine.journal.file_records import digest_of
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.runner.changes import Stretch, folder_of, state_of, stretches_by_file
+from flowdeck.engine.runner.folders import require_folder
 from flowdeck.engine.store.base import Store
 from flowdeck.engine.store.file_versions import content_digest, real_content
 from flowdeck.engine.store.written_files import draft_of, remove_leftovers
@@ -40,10 +41,11 @@ def undo_changes(store: Store, views: Sequence[RunView], *, force: bool = False)
     for view in views:
         if view.status == "running":
             raise UsageError(f"The run {view.id} is still going. Wait for it, or end it: flowdeck cancel {view.id}")
+    require_folder(views[-1].id, views[-1].created)
     reversals = _plan(store, views, force)
     _apply(reversals)
     for view in reversed(views):
-        remove_leftovers(view.file_writes.values(), folder_of(view))
+        remove_leftovers(view.file_writes.values(), folder_of(views[-1]))
     return [reversal.name for reversal in reversals]
 
 

@@ -9,7 +9,18 @@ from typing import Protocol
 
 from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.base.home import home as home
-from flowdeck.engine.journal.events import Command, Event, Noted, PauseOpened, RunCreated, Sent, Warned
+from flowdeck.engine.journal.events import (
+    Command,
+    Event,
+    Noted,
+    PauseOpened,
+    ResumeAsked,
+    RunCreated,
+    Sent,
+    Warned,
+    encode_event,
+)
+from flowdeck.engine.journal.moves import moved
 from flowdeck.engine.journal.summary import decode_summary
 from flowdeck.engine.store.blobs import blob_digest, key_of, keys_named_in
 from flowdeck.engine.store.packing import Packer
@@ -87,7 +98,11 @@ class Store(ABC):
         """Blocks until the run may have new events, or for `timeout` seconds at most. False: it heard of none."""
 
     def created(self, run_id: str, *, brief: bool = False) -> RunCreated:
-        return self.first_event(run_id, brief=brief)[1]
+        """Gives the event that created the run, with its folder and its flow where they are now."""
+        created = self.first_event(run_id, brief=brief)[1]
+        sent = self._commands_holding(run_id, b'"move":{"folder":')
+        moves = [command.move for command in sent if isinstance(command, ResumeAsked) and command.move]
+        return moved(created, moves[-1]) if moves else created
 
     def first_event(self, run_id: str, *, brief: bool = False, values: Values | None = None) -> tuple[int, RunCreated]:
         """Gives the event that created the run, after its position."""
@@ -203,6 +218,10 @@ class Store(ABC):
 
     @abstractmethod
     def _send(self, commands: Sequence[tuple[str, Command]]) -> list[bool]: ...
+
+    def _commands_holding(self, run_id: str, text: bytes) -> list[Event]:
+        """Lists, in order, the commands whose JSON has this text. A database overrides it, and searches for them."""
+        return [event for _, event in self.read_commands(run_id, 0) if text in encode_event(event)]
 
     @abstractmethod
     def _put(self, run_id: str, packer: Packer) -> None: ...

@@ -19,8 +19,8 @@ LARGE = 1024
 _PREVIEW_LENGTH = 200
 # Lists show these fields of an event, so their placeholder is the start of their text.
 PREVIEWED = {"RunCreated": ("input",), "PauseOpened": ("message", "content"), "RunStopped": ("output",)}
-# A list needs these whole: with a placeholder for its approvers, a pause would be open to anyone.
-_KEPT = ("approvers",)
+# These stay whole. With a placeholder, a listed pause would be open to anyone, and a move could not be searched for.
+_KEPT = ("approvers", "move")
 _DEEPEST = 12
 _PLACEHOLDERS = {ord("{"): Raw(b"{}"), ord("["): Raw(b"[]"), ord('"'): Raw(b'""')}
 

@@ -118,6 +118,9 @@ class PostgresStore(Store):
                 return
             after = page[-1][0]
 
+    def _commands_holding(self, run_id: str, text: bytes) -> list[ev.Event]:
+        return [event for _, event in self.select(run_id, 0, "command IS NOT NULL AND position(%s IN data) > 0", text)]
+
     def _pages(self, run_id: str, after: int) -> Iterator[list[tuple[int, bytes]]]:
         return self._select_pages(run_id, after, "true")
 

@@ -202,6 +202,11 @@ class SqliteStore(Store):
         self._db.execute("UPDATE runs SET summary = NULL WHERE number = ?", (number,))
         return True
 
+    def _commands_holding(self, run_id: str, text: bytes) -> list[ev.Event]:
+        query = """SELECT data FROM events INDEXED BY commands_of_run
+                   WHERE run = ? AND is_command AND instr(data, ?) ORDER BY position"""
+        return [self._unpacker(run_id).event(data) for (data,) in self._db.rows(query, self._number(run_id), text)]
+
     def _put(self, run_id: str, packer: Packer) -> None:
         with self._db.transaction():
             self._format(run_id)

@@ -1,5 +1,6 @@
 """What a rerun compares for a call of an MCP server's tool."""
 
+import os
 from pathlib import Path
 
 from flowdeck.engine.base.data import Data, digest
@@ -17,7 +18,8 @@ def server_dependencies(settings: McpServer, folder: Path) -> dict[str, str]:
     depends = {"server": digest([command, settings.args, settings.url])}
     for word in (*command, *settings.args):
         if word.endswith(_SCRIPTS):
-            depends |= {f"code:{path}": version for path, version in code_files(folder / word).items()}
+            versions = code_files(folder / word).items()
+            depends |= {f"code:{os.path.relpath(path, folder)}": version for path, version in versions}
     return depends
 
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tests.support.yaml_flows import write
+from tests.support.yaml_flows import run_yaml, write
 
 GREETINGS = """
     name: Greetings
@@ -60,3 +60,20 @@ def test_prune_says_what_it_deleted_and_why_it_kept_the_rest(flowdeck):
     assert done in flowdeck("prune", "--older-than", "0", "--dry-run").out and flowdeck("show", done).code == 0
     said = flowdeck("prune", "--older-than", "0")
     assert "Deleted 1 run.\nKept 1 run: going, or waiting" in said.err and flowdeck("show", done).code == 2
+
+
+def test_runs_are_listed_by_status_and_the_limit_counts_matches(flowdeck):
+    steps = ("approve: true", "stop: {status: failed}", "approve: true", "set: {a: 1}")
+    old, failed, new, _ = (run_yaml(f"steps: [{step}]").id for step in steps)
+
+    def listed(*words):
+        return [run["id"] for run in flowdeck("runs", "--json", *words).json]
+
+    assert listed("--status", "waiting") == [new, old]
+    assert listed("--status", "limit, waiting", "--status", "failed", "--limit", 2) == [new, failed]
+    said = flowdeck("runs", "--status", "waiting", "--limit", 1)
+    assert new in said.out and old not in said.out and "runs --status waiting --limit 10" in said.err
+    assert (flowdeck("runs", "--status", "done").code, flowdeck("runs", "--status", "done", "--json").json["id"]) == (
+        2,
+        None,
+    )

@@ -38,6 +38,9 @@ def runs(
     """
     from flowdeck.tui.cli.table import draw_runs
 
+    statuses = [name.strip().lower() for given in status or () for name in given.split(",")]
+    if statuses and evals:
+        raise UsageError("--status picks among runs. Give it or --evals, not both.")
     with open_client() as client:
         if evals:
             from flowdeck.tui.cli.evals import list_evals

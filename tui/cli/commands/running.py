@@ -155,6 +155,9 @@ def resume(
     budget: Annotated[
         list[str] | None, Option("--budget", metavar="NAME=VALUE", help="A new limit on usd, tokens or calls.")
     ] = None,
+    folder: Annotated[
+        str | None, Option("--folder", metavar="DIR", help="Where the run's folder has moved. It is remembered.")
+    ] = None,
     as_json: Json = False,
     detach: Detach = False,
     _headless: _AlwaysHeadless = False,
@@ -167,13 +170,14 @@ def resume(
     Examples:
       flowdeck resume 7f3a
       flowdeck resume 7f3a --budget usd=5
+      flowdeck resume 7f3a --folder .
     """
     from flowdeck.tui.cli.headless import execute
 
     reserve_stdout()
     with open_client() as client:
         run_id = client.history.find(run)
-        client.runs.resume(run_id, read_pairs("--budget", budget))
+        client.runs.resume(run_id, read_pairs("--budget", budget), folder=folder)
         if client.evals.holds(run_id):
             from flowdeck.tui.cli.evals import execute_eval
 
