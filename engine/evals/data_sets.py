@@ -47,11 +47,17 @@ class DataSet:
         rows = dict(enumerate(self._rows, 1))
         if self._export:
             rows = {n: {name: exported.as_written(cell) for name, cell in row.items()} for n, row in rows.items()}
-            rows = self._approved(rows) if self._export.expects_an_output else rows
-        if blank := [number for number, row in rows.items() if self.expect and is_blank(row.get(self.expect))]:
-            self.warnings.append(f"Left out, with nothing under {self.expect}: {_rows_named(blank)}.")
+        judged_by = self._outputs_for_the_judge()
+        stands_on_outputs = self._export and (self._export.expects_an_output or judged_by)
+        if stands_on_outputs:
+            rows = self._approved(rows)
+        for column in [self.expect] if self.expect else judged_by:
+            if blank := [number for number, row in rows.items() if is_blank(row.get(column))]:
+                self.warnings.append(f"Left out, with nothing under {column}: {_rows_named(blank)}.")
             for number in blank:
                 del rows[number]
+        if stands_on_outputs and (unseen := [number for number, row in rows.items() if is_blank(row.get("decision"))]):
+            self.warnings.append(f"Nobody reviewed {_rows_named(unseen)}, so what is expected there is model-labelled.")
         if not rows:
             raise UsageError(f"{self._request.data} has no row to score. {' '.join(self.warnings)}")
         return [self._case(number, row) for number, row in rows.items()]
@@ -93,7 +99,7 @@ class DataSet:
         names = {}
         for name in ("input", *self._report.inputs, *self._flow.variables):
             column = self._column(name)
-            if column in self.shown or (column and column != self.expect and name in self._report.needed):
+            if column in self.shown or (column and column != self.expect and name in ("input", *self._report.needed)):
                 names[column] = name
         return names
 
@@ -156,11 +162,15 @@ class DataSet:
         reasons = {number: reason for number, row in rows.items() if (reason := exported.why_not_approved(row))}
         if reasons:
             self.warnings.append(f"Left out, with no approved output: {exported.tally(list(reasons.values()))}.")
-        kept = {number: row for number, row in rows.items() if number not in reasons}
-        has_output = {number: row for number, row in kept.items() if not is_blank(row.get(self.expect))}
-        if unseen := [number for number, row in has_output.items() if is_blank(row.get("decision"))]:
-            self.warnings.append(f"Nobody reviewed {_rows_named(unseen)}, so what is expected there is model-labelled.")
-        return kept
+        return {number: row for number, row in rows.items() if number not in reasons}
+
+    def _outputs_for_the_judge(self) -> list[str]:
+        """Lists the exported outputs that the judge's text names, which are to it what the expected column would be."""
+        if self._export is None:
+            return []
+        named = {self._column(placeholder.text) for placeholder in parse_template(self._request.judge).placeholders}
+        outputs = self._columns[len(self._export.own) : self._columns.index("status")]
+        return [column for column in outputs if column in named]
 
     def _case(self, number: int, row: dict[str, Data]) -> Case:
         values = {column: row[column] for column in self._columns if column in row and column in self.shown}

@@ -40,8 +40,9 @@ def _output_names(outline: Outline) -> set[str]:
 
 
 def _is_output(column: str, names: set[str], columns: list[str]) -> bool:
-    # Where the item has a field of the step's name, the output is the column with `_` after it.
-    return _head(column).rstrip("_") in names and f"{column}_" not in columns
+    # Where the item has a field of the step's name, the output is under that name with `_` or a field after it.
+    is_the_items = any(other == f"{column}_" or other.startswith(f"{column}.") for other in columns)
+    return _head(column).rstrip("_") in names and not is_the_items
 
 
 def _head(column: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.environment import environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.wording import count, nearest
@@ -78,7 +79,7 @@ def create_eval(store: Store, flow: AgentFlow, request: EvalRequest, folder: Pat
         models=list(dict.fromkeys(model for sample in samples for model in sample.models)),
         key_names=list(dict.fromkeys(name for sample in samples for name in sample.key_names)),
         warnings=[*data.warnings, *way.doubts(), *_unread(flow, report, request), *samples[0].warnings],
-        options=ev.Options(eval_id=eval_id),
+        options=ev.Options(eval_id=eval_id, default_model=samples[0].options.default_model),
     )
     created = ready_to_store(created, flow, [], environment_in(folder))
     pins = {name: pin for each in (created, *samples) for name, pin in (each.pins or {}).items()}
@@ -129,11 +130,11 @@ def _try_launches(store: Store, flow: AgentFlow, setup: Setup, base: Launch, eva
 
 
 def _notes(flow: AgentFlow, setup: Setup, data: DataSet, way: Way, base: Launch) -> Iterator[str]:
-    columns = ", ".join(data.shown)
+    columns = shorten(", ".join(setup.cases[0].values), 300)
     if data.loops:
         yield f"Each row is the one item of the loop {name_of(next(iter(data.loops)))}, with the fields {columns}."
     else:
-        yield f"The flow is given the columns {columns}."
+        yield f"Of the columns, the flow is given: {columns}."
     pause = f"the first pause ({name_of(way.pauses[0])}) or the end" if way.pauses else "the end"
     output = f"the output of {setup.step}" if setup.step else f"the output at {pause}"
     scored = f"The field {setup.field} of {output}" if setup.field else output[0].upper() + output[1:]

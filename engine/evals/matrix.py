@@ -175,7 +175,9 @@ class _Matrix:
         cell = EvalCell()
         try:
             await host(self._store, run_id, flow=flow, prepare=prepare)
-            if views and not (views[0].status == "limit" and self._ledger.ending):
+            # With no view, somebody cancelled the run before it began.
+            views[:] = views or [self._run.journal.load_view(run_id)]
+            if not (views[0].status == "limit" and self._ledger.ending):
                 cell = read(views[0])
         finally:
             for view in views:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import fmean
+from statistics import median
 
 import msgspec
 
@@ -114,7 +114,7 @@ def _score(combination: Combination, column: list[EvalCell]) -> EvalScore:
         calls=sum(cell.calls for cell in cells),
         tokens=sum(cell.tokens for cell in cells),
         cost=None if None in costs else round(sum(filter(None, costs)), 10),
-        seconds=round(fmean(cell.seconds for cell in timed), 4) if timed else 0,
+        seconds=round(median(cell.seconds for cell in timed), 4) if timed else 0,
     )
 
 

@@ -54,7 +54,7 @@ class EvalScore(Readable, kw_only=True):
     calls: int
     tokens: int
     cost: float | None
-    # The mean for a row.
+    # The median for a row.
     seconds: float
     best: bool = False
     # Of the paired test against the best. Both are None for the best itself, or with no row that both answered.
