@@ -35,6 +35,7 @@ GROUPS = {
     },
     "Try changes": {
         "rerun": "running",
+        "compare": "comparing",
         "eval": "evaluating",
     },
     "Operate": {
