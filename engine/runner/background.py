@@ -77,7 +77,7 @@ def require_environment(run_id: str, created: RunCreated) -> None:
     require_folder(run_id, created)
     folder = Path(created.folder)
     found = environment_in(folder)
-    if missing := [name for name in created.key_names if not found.get(name)]:
+    if missing := [name for name in created.key_names if not found.get(name) and name not in created.notice_keys]:
         raise CannotContinueError(
             f"{' and '.join(missing)} must be set for the run to go on. "
             f"Set it here or in {folder / '.env'}, then: flowdeck resume {run_id}"

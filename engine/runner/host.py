@@ -22,8 +22,10 @@ from flowdeck.engine.flow.plan import plan_of
 from flowdeck.engine.journal import events as ev, notes
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.notices.subjects import unannounced
 from flowdeck.engine.runner.background import require_environment, wake
 from flowdeck.engine.runner.definitions import changed_files
+from flowdeck.engine.runner.outbox import Outbox
 from flowdeck.engine.runner.readiness import require_tools
 from flowdeck.engine.runner.run_environment import hide_in_plan, take_up
 from flowdeck.engine.steps.interpreter import run_flow, top_frame
@@ -73,32 +75,50 @@ async def host(
     work: Work = interpret,
 ) -> RunView | None:
     """Does whatever work the run has. None: another runner holds it, and that one will."""
-    while lease := store.lease(run_id):
-        try:
-            # Reading a long journal would stall a caller's event loop.
-            journal = await in_thread(partial(Journal, store, lease, run_id, listener))
-            folder = journal.view.created.folder
-            if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
-                flow = await _take_over(journal, flow, stay, prepare, work)
-        finally:
-            lease.release()
-        # Whoever sent a command while the lease was held counts on this look.
-        journal.take_commands()
-        if not journal.view.has_work:
-            return journal.stored_view
-        created = journal.view.created
-        if created.folder != folder and created.definition.path and not created.options.temporal:
-            # This process has the old folder's code, and works in that folder.
-            wake(store, run_id)
-            return None
+    with Outbox() as outbox:
+        while lease := store.lease(run_id):
+            try:
+                # Reading a long journal would stall a caller's event loop.
+                journal = await in_thread(partial(Journal, store, lease, run_id, listener))
+                folder = journal.view.created.folder
+                if journal.view.has_work or (has_deadline(journal.view) and stay(journal.view)):
+                    flow = await _take_over(journal, flow, stay, prepare, work, outbox)
+                else:
+                    await _take_up_unsent(journal, flow, prepare, outbox)
+                await outbox.finish(journal)
+            finally:
+                lease.release()
+            # Whoever sent a command while the lease was held counts on this look.
+            journal.take_commands()
+            if not journal.view.has_work:
+                return journal.stored_view
+            created = journal.view.created
+            if created.folder != folder and created.definition.path and not created.options.temporal:
+                # This process has the old folder's code, and works in that folder.
+                wake(store, run_id)
+                return None
     return None
 
 
+async def _take_up_unsent(journal: Journal, flow: AgentFlow | None, prepare: Prepare, outbox: Outbox) -> None:
+    """A run with no work may still lack a notice or the end of its trace, after a kill or a receiver's bad moment."""
+    if unannounced(journal.view, journal.view.sent.occasions):
+        try:
+            run = prepare(journal, flow)
+        except FlowdeckError as error:
+            journal.record_sent(ev.Sent(), [f"A notice cannot be sent from here. {error}"])
+        else:
+            outbox.open(journal, run.flow.notify, run.environment)
+            await run.aclose()
+    outbox.open_for_trace(journal)
+
+
 async def _take_over(
-    journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare, work: Work
+    journal: Journal, flow: AgentFlow | None, stay: Stay, prepare: Prepare, work: Work, outbox: Outbox
 ) -> AgentFlow | None:
     view = journal.view
     if view.cancel_asked:
+        outbox.open_for_trace(journal)
         await end_leftovers(view)
         _stop_cancelled(journal)
         return flow
@@ -121,7 +141,8 @@ async def _take_over(
         run.warn(warning)
     with applied(run.environment):
         try:
-            await _Supervisor(run, plan, stay, work).supervise()
+            outbox.open(journal, run.flow.notify, run.environment)
+            await _Supervisor(run, plan, stay, work, outbox).supervise()
         finally:
             await run.aclose()
     return run.flow
@@ -134,7 +155,8 @@ def _stop_cancelled(journal: Journal) -> None:
 
 
 class _Supervisor:
-    def __init__(self, run: Run, plan: ev.Plan, stay: Stay, work: Work) -> None:
+    def __init__(self, run: Run, plan: ev.Plan, stay: Stay, work: Work, outbox: Outbox) -> None:
+        self._outbox = outbox
         self._run, self._journal, self._view, self._stay = run, run.journal, run.view, stay
         self._nudge = asyncio.Event()
         self._strand = Strand(on_change=lambda _: self._nudge.set())
@@ -179,6 +201,7 @@ class _Supervisor:
         self._journal.flush()
         if not self._strand.moving and self._view.has_work:
             self._journal.stop("paused" if self._run.held else "waiting")
+        self._outbox.tick(self._journal)
         return bool(self._strand.moving) or self._stay(self._view)
 
     async def _end_work(self, *, leaving: bool) -> None:

@@ -98,6 +98,7 @@ def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunC
         warnings.append("The flow reads {{input}}, and no input was given. Give one, or a default under `input`.")
     attached, blobs = read_attached(options.attach, flow, launch.folder, environment.secrets())
     warnings += [warning for file in attached for warning in file.warnings]
+    notice_keys = [name for name in (flow.notify.key_names if flow.notify else ()) if name not in key_names]
     created = ev.RunCreated(
         name=flow.title,
         plan=plan_of(flow),
@@ -112,7 +113,8 @@ def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunC
         clock=launch.clock,
         budget=flow.budget.model_dump(exclude_none=True),
         models=list(dict.fromkeys(str(llm.model) for llm in llms + later)),
-        key_names=key_names,
+        key_names=key_names + notice_keys,
+        notice_keys=notice_keys,
         warnings=warnings,
         check_warnings=len(report.problems),
         options=options,
