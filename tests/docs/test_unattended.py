@@ -16,7 +16,9 @@ from flowdeck.engine.store.writer import Journal
 from tests.docs.pages import ROOT, tokens_of
 from tests.support.yaml_flows import write
 
-BLOCKS = {token.info: token.content for token in tokens_of(ROOT / "docs/unattended.md") if token.type == "fence"}
+FLOW, _, CRONTAB, WORKFLOW = (
+    token.content for token in tokens_of(ROOT / "docs/unattended.md") if token.type == "fence"
+)
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the page's commands use jq")
 
 
@@ -27,9 +29,9 @@ def shell(command, folder, **variables):
 
 @needs_jq
 def test_the_pipeline_hands_its_run_to_a_job_in_another_folder():
-    workflow = yaml.safe_load(BLOCKS["yaml fragment"])
+    workflow = yaml.safe_load(WORKFLOW)
     for job, about in workflow["jobs"].items():
-        write(f"{job}/release.yaml", BLOCKS["yaml"])
+        write(f"{job}/release.yaml", FLOW)
         for command in (step["run"] for step in about["steps"] if "tar " in step.get("run", "")):
             assert shell(command, job, **workflow["env"], GITHUB_STEP_SUMMARY="../summary") == 0
         if job == "build":
@@ -41,7 +43,7 @@ def test_the_pipeline_hands_its_run_to_a_job_in_another_folder():
 
 @needs_jq
 def test_cron_takes_up_only_the_runs_that_were_cut_off():
-    flow = load_flow(write("release.yaml", BLOCKS["yaml"]))
+    flow = load_flow(write("release.yaml", FLOW))
     cancelled = cancel(flow.run().id)
     with Client() as client:
         run_id = client.runs.launch(flow, Launch())
@@ -53,6 +55,6 @@ def test_cron_takes_up_only_the_runs_that_were_cut_off():
     with pytest.raises(UsageError, match="no status 'wating'"):
         list_runs(status="wating")
 
-    shell(BLOCKS["crontab"].splitlines()[-1].split(maxsplit=5)[-1].replace("/srv/release", "."), ".")
+    shell(CRONTAB.splitlines()[-1].split(maxsplit=5)[-1].replace("/srv/release", "."), ".")
     assert [run.id for run in list_runs(status="waiting")] == [newest.id, run_id]
     assert get_run(cancelled.id).updated_at == cancelled.updated_at

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import UsageError, approve, cancel, get_run, reject, rerun, resume, say
+from flowdeck.engine.base.accounts import account_name
 from tests.support.outside import (
     FakeAgent,
     changes_of,
@@ -29,9 +30,10 @@ def app():
 
 def test_an_edit_approved_after_the_runner_left_is_made_shown_and_undone(app):
     coder = FakeAgent([EDIT, "Done."])
-    waiting = run_agent(coder)
+    waiting = run_agent(coder, step=f"approvers: {account_name()}")
     [review] = waiting.reviews
     assert (review.kind, review.message) == ("confirm", "Allow coder to change app.py?")
+    assert review.approvers == [account_name()]
     assert " top\n-x = 1\n+x = 2\n" in review.diff
     assert (coder.logged("cancelled"), coder.survivors, app.read_text()) == ([True], [], "top\nx = 1\n")
     with pytest.raises(UsageError):
