@@ -52,7 +52,7 @@ class Turn:
         fingerprint = digest([request.llm.model_dump(include=_SETTINGS), chat, schema])
         # Tools are described by code and servers as they are now, which must not make a resume pay twice.
         effect = Effect(call_name(self.number), "model", fingerprint, self._rehearse, source=digest(request.tools))
-        effect.call = replace(request, schema=schema) if frame.run.planner else None
+        effect.call, effect.output_type = request, self.output_type
         self._count_killed_call(effect)
         self.request = request = replace(
             request, on_dropped=partial(self._record_dropped, effect), on_progress=self._show_progress

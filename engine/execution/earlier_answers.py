@@ -31,10 +31,13 @@ class EarlierAnswers:
             nearer = {key: list(each) for key, each in self._asked.items()}
             for node in view.nodes.values():
                 for key, answer in _questions_at(node).items():
-                    asked = _Asked(node.address, _step_of(node), _items_around(node), answer)
+                    asked = _Asked(node.address, _step_of(node), items_around(node), answer)
                     # A nearer run that met the same question has the last word on it.
                     if not any((each.step, each.items) == (asked.step, asked.items) for each in nearer.get(key, ())):
                         self._asked[key].append(asked)
+        self._answered = {
+            (asked.step, name) for (name, _), each in self._asked.items() for asked in each if asked.answer
+        }
         for node in current.nodes.values():
             for (name, fingerprint), answer in _questions_at(node).items():
                 if answer and answer.carried_from:
@@ -52,9 +55,13 @@ class EarlierAnswers:
             self._taken[key] = found
         return self._taken[key].answer
 
+    def has_any(self, node: Node, name: str) -> bool:
+        """Says whether this step's question was ever answered, whatever it showed."""
+        return (_step_of(node), name) in self._answered
+
     def _candidates(self, node: Node, name: str, fingerprint: str) -> Iterator[_Asked]:
         unspent = [asked for asked in self._asked.get((name, fingerprint), ()) if not asked.is_spent]
-        items, step = _items_around(node), _step_of(node)
+        items, step = items_around(node), _step_of(node)
         of_item = [asked for asked in unspent if asked.items == items]
         yield from (asked for asked in of_item if asked.address == node.address)
         yield from (asked for asked in of_item if asked.step == step)
@@ -81,6 +88,7 @@ def _step_of(node: Node) -> str:
     return next((above.plan.key for above in node.lineage() if above.plan), "")
 
 
-def _items_around(node: Node) -> list[Data]:
+def items_around(node: Node) -> list[Data]:
+    """Lists the values of the loops' items that the node is part of."""
     details = (above.detail for above in node.lineage() if above.kind == "item" and above.detail)
     return [value for detail in details for name, value in detail.items() if name != "loop_index"]

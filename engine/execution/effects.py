@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -53,8 +54,9 @@ class Effect:
     # Digests of what else only a rerun compares. `EffectEnded.depends` lists the keys.
     depends: Mapping[str, str] = field(default_factory=dict)
     files: FileUse | None = None
-    # For a model call: all that it asks, by which a plan prices it and says what has changed.
+    # For a model call: all that it asks and what its answer must fit, which only a plan looks at.
     call: ModelRequest | None = None
+    output_type: Any = None
 
 
 @dataclass(slots=True)

@@ -21,7 +21,7 @@ async def ask_about_earlier_cut_off(frame: Frame, effect: "Effect") -> None:
     """A rerun must not repeat unasked what a resume would have asked about."""
     assert frame.run.earlier
     view = frame.run.earlier.cut_off(effect.fingerprint)
-    if view and not view.runner_alive:
+    if view and not view.runner_alive and not frame.run.planner:
         with clocks_stopped(frame.strand):
             await end_leftovers(view)
     # If it is skipped now, the doubt passes on to a rerun of this run.

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Iterable
+from typing import TypeVar
 
 import msgspec
 
@@ -17,6 +18,8 @@ from flowdeck.engine.journal.summary import encode_summary
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.store.base import Lease, Store
 from flowdeck.engine.store.reading import Follower, Listener
+
+T = TypeVar("T")
 
 
 class Journal:
@@ -46,6 +49,10 @@ class Journal:
     def load_view(self, run_id: str) -> RunView:
         """Reads another run, with the keys that the person wrote in this one in place of their references."""
         return self._read(run_id)[1]
+
+    def conceal(self, record: T) -> T:
+        """Puts a reference in place of each key that the person wrote."""
+        return self._references.conceal(record)
 
     def emit(self, event: Event) -> None:
         """Saved with the next commit."""

@@ -1,5 +1,6 @@
 """Flows made from a seed in which a changed result may also change what runs: branches, items, rounds and pauses."""
 
+import json
 import random
 import zlib
 from pathlib import Path
@@ -31,10 +32,12 @@ def reply_to(request):
     number = zlib.crc32(repr(told).encode())
     if "delegate_task_to_member" in request.tools and not request.tool_results:
         return delegate(**dict.fromkeys([["left"], ["right"], ["left", "right"]][number % 3], f"Task {number % 2}"))
+    if request.system == "Decide.":
+        return Answer(json.dumps({"decision": ["yes", "no"][number % 2]}))
     if request.system == "Pick.":
         return Answer(["yes", "no"][number % 2])
     if request.system == "List.":
-        return Answer(str(["x", "y", "z"][number % 2 : 2 + number // 2 % 2]).replace("'", '"'))
+        return Answer(json.dumps(["x", "y", "z"][number % 2 : 2 + number // 2 % 2]))
     return changing_flows.reply_to(request)
 
 
@@ -119,7 +122,8 @@ class BranchingFlow(changing_flows.ChangingFlow):
         return [*self._alone(name, depth), {"set": {"tone": self._chance.choice(["{{previous_output}}", "v1"])}}]
 
     def _route(self, name, depth):
-        return [self._pick(name), {"route": {key: self._any(name + key[0], depth) for key in ("yes", "no")}}]
+        route = {"route": {key: self._any(name + key[0], depth) for key in ("yes", "no")}}
+        return [self._pick(name), route | self._chance.choice([{}, {"decide": {"instructions": "Decide."}}])]
 
     def _if(self, name, depth):
         condition = f"{{{{{name}p_output}}}} == 'yes'"

@@ -1,7 +1,7 @@
 """Shows what a rerun would reuse, do again and cost before it starts, and forks it onto another model."""
 
-from collections.abc import Callable
-from itertools import islice
+import textwrap
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,7 +67,7 @@ class RerunDialog(Dialog[str | None]):
         self._agents: dict[str, str] = {}
         self._is_starting = False
         self._about, self._totals, self._notice = Static(id="about"), Static(id="totals"), Notice()
-        self._lists = Static(id="lists")
+        self._lists = _Lists()
         self._scroll = VerticalScroll(self._lists, id="plan")
         self._who, self._picker = Choices([]), ModelPicker(folder)
         self._who_box = VerticalScroll(can_focus=False, id="who")
@@ -156,7 +156,7 @@ class RerunDialog(Dialog[str | None]):
     @work(group="planning", exclusive=True)
     async def _make_plan(self) -> None:
         self._about.update(Content.styled(printable(_described(self._request)), MUTED))
-        self._lists.update("")
+        self._lists.show(None)
         self._totals.update("")
         self._notice.say("Working out what would run again…", "primary")
         self._show_keys()
@@ -166,8 +166,8 @@ class RerunDialog(Dialog[str | None]):
             self._notice.say(error.reason)
             return
         self._agents = plan.models
-        self._lists.update(_lists(plan))
-        self._totals.update(Content.styled(printable(f"{cost_line(plan)} {acts_line(plan)}".strip()), "bold"))
+        self._lists.show(plan)
+        self._totals.update(Content.styled(printable(f"{cost_line(plan)}\n{acts_line(plan)}".strip()), "bold"))
         self._notice.clear()
         if plan.error:
             self._notice.say(f"The rerun would fail: {plan.error}")
@@ -196,18 +196,34 @@ def _heading(text: str) -> Static:
 
 def _described(request: RerunRequest) -> str:
     start = f"afresh from {request.from_step}" if request.from_step else "reusing all that is unchanged"
-    forks = "".join(f" {agent or 'All agents'} on {model}." for agent, model in request.models.items())
-    return f"The file as it is now, {start}.{forks}"
+    forks = ", ".join(f"{agent or 'all agents'} on {model}" for agent, model in request.models.items())
+    return f"The file as it is now, {start}." + (f"\nWith {forks}." if forks else "")
 
 
-def _lists(plan: RerunPlan) -> Content:
-    lines = [Content.styled(f"▲ {printable(warning)}", "$text-warning") for warning in plan.warnings[:_MOST_LINES]]
-    lines += [Content("")] if lines else []
-    lines += map(_drawn, islice(plan_lines(plan), _MOST_LINES))
-    if len(lines) >= _MOST_LINES:
-        lines.append(Content.styled(f"For the rest: flowdeck rerun {plan.run} --plan", MUTED))
-    return Content("\n").join(lines)
+class _Lists(Static):
+    """Wraps a long line under its own start, so that the lists keep their shape."""
 
+    plan: RerunPlan | None = None
 
-def _drawn(line: PlanLine) -> Content:
-    return Content.assemble(*((printable(text), _STYLES[tone]) for text, tone in line))
+    def show(self, plan: RerunPlan | None) -> None:
+        self.plan = plan
+        self.update(Content("\n").join(self._lines(plan)) if plan else "")
+
+    def on_resize(self) -> None:
+        self.show(self.plan)
+
+    def _lines(self, plan: RerunPlan) -> Iterator[Content]:
+        for warning in plan.warnings[:_MOST_LINES]:
+            yield Content.styled(f"▲ {printable(warning)}\n", "$text-warning")
+        for number, line in enumerate(plan_lines(plan)):
+            if number == _MOST_LINES:
+                yield Content.styled(f"For the rest: flowdeck rerun {plan.run} --plan", MUTED)
+                return
+            yield Content.assemble(*((printable(text), _STYLES[tone]) for text, tone in self._wrapped(line)))
+
+    def _wrapped(self, line: PlanLine) -> PlanLine:
+        if len(line) != 1 or not self.size.width:
+            return line
+        [(text, tone)] = line
+        indent = " " * (len(text) - len(text.lstrip()))
+        return [(textwrap.fill(text, self.size.width, subsequent_indent=indent, break_on_hyphens=False), tone)]

@@ -1,6 +1,7 @@
 """A rerun's plan in words, for the command line and the console. The items of a loop share one line."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, TypeAlias, get_args
 
@@ -25,7 +26,6 @@ _KINDS = {
     "ask": "form",
     "choose": "choice",
     "in_flight": "question",
-    "fix": "fixes",
     "delegation": "delegations",
 }
 
@@ -76,7 +76,7 @@ def plan_lines(plan: RerunPlan) -> Iterator[PlanLine]:
         yield []
     if plan.reused:
         yield [("Reused", "reused")]
-        yield [("  ", "plain"), (_names(plan.reused), "muted")]
+        yield [(f"  {_names(plan.reused)}", "muted")]
 
 
 def _acts(entries: list[PlanEntry]) -> tuple[int, int]:
@@ -108,11 +108,11 @@ def _gist(why: str) -> str:
 
 
 def _group_lines(group: list[PlanEntry]) -> Iterator[PlanLine]:
-    first = group[0]
+    why, first = _why(group)
     about = shorten(first.about, 100) + (" …" if any(entry.about != first.about for entry in group) else "")
     what = f"$ {about}" if first.kind == "shell" else f"{_KINDS.get(first.kind, first.kind)} {about}".rstrip()
     yield [("  ", "plain"), (_place(group), "strong"), (f"  {what}", "plain")]
-    yield [(f"    {_why(group)}", "muted")]
+    yield [(f"    {why}", "muted")]
     changed = [line for line in first.diff.splitlines()[3:] if line[:1] in ("+", "-")]
     for line in changed[:_MOST_DIFF_LINES]:
         yield [(f"    {line[0]} {shorten(line[1:], 200)}", "added" if line[0] == "+" else "removed")]
@@ -120,12 +120,16 @@ def _group_lines(group: list[PlanEntry]) -> Iterator[PlanLine]:
         yield [(f"    and {count(left_out, 'more line')}", "muted")]
 
 
-def _why(group: list[PlanEntry]) -> str:
-    first, reasons = group[0], {entry.why for entry in group}
-    if len(reasons) == 1:
-        return first.why
-    patterns = {_NUMBER.sub("*", why) for why in reasons}
-    return patterns.pop() if len(patterns) == 1 else f"at {first.address}, for one, {first.why}"
+def _why(group: list[PlanEntry]) -> tuple[str, PlanEntry]:
+    """Gives the commonest reason, with an entry that has it."""
+    if all(entry.why == group[0].why for entry in group):
+        return group[0].why, group[0]
+    patterns = [_NUMBER.sub("*", entry.why) for entry in group]
+    [(why, times)] = Counter(patterns).most_common(1)
+    example = group[patterns.index(why)]
+    if times == 1:
+        return f"at {example.address}, for one, {example.why}", example
+    return why + (f" (for {times:,} of them)" if times < len(group) else ""), example
 
 
 def _place(group: list[PlanEntry]) -> str:

@@ -1,7 +1,6 @@
 """The conversation of an `acp` agent: the agent loop, with the agent's own program taking each turn."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -9,7 +8,6 @@ from flowdeck.engine.agents.agent_loop import AgentLoop, Assignment
 from flowdeck.engine.agents.conversation import call_name
 from flowdeck.engine.agents.outside.program import AgentError, failure_text, find_program, short_name
 from flowdeck.engine.agents.strategy import Strategy
-from flowdeck.engine.agents.structured import json_schema
 from flowdeck.engine.base.data import Data, digest
 from flowdeck.engine.base.file_states import FileUse
 from flowdeck.engine.base.threads import in_thread
@@ -87,12 +85,11 @@ class OutsideLoop(AgentLoop):
     def _effect(self) -> Effect:
         agent, messages = self._agent, self._conversation.messages
         fingerprint = digest([agent.acp, [message.as_chat() for message in messages]])
-        output_type = self._assignment.output_type
         call = ModelRequest(LLM(model=self._model), messages, [])
         effect = Effect(
             call_name(self._turn), "model", fingerprint, from_script((), None), self._conversation.describe(call)
         )
-        effect.call = replace(call, schema=json_schema(output_type)) if output_type else call
+        effect.call, effect.output_type = call, self._assignment.output_type
         # With `files`, a rerun treats it as something that may read or change any file.
         effect.files, effect.source = FileUse(), digest([agent.env, [use.name for use in agent.tools]])
         return effect
@@ -163,7 +160,7 @@ class OutsideLoop(AgentLoop):
 
 def _was_cut_off_earlier(frame: Frame, effect: Effect) -> bool:
     """Says whether a rerun would repeat a turn that a resume of the earlier run would ask about."""
-    view = frame.run.earlier.cut_off(effect.fingerprint) if frame.run.earlier and not frame.run.planner else None
+    view = frame.run.earlier.cut_off(effect.fingerprint) if frame.run.earlier else None
     if view is None or decide_reuse(frame, effect).earlier:
         return False
     lasts = ((node, node.attempts[-1]) for node in view.nodes.values() if node.attempts)

@@ -1,5 +1,6 @@
 """Takes the place of the world in a plan: lists each effect and question, and gives a stand-in for what comes of it."""
 
+from flowdeck.engine.execution.earlier_answers import items_around
 from flowdeck.engine.execution.effects import Action, Effect, Outcome, guards_of
 from flowdeck.engine.execution.file_watch import ready_files
 from flowdeck.engine.execution.frame import Dialect, Frame
@@ -37,6 +38,7 @@ class ClosedGate:
         # While a guard is being asked: the verdict on what it guards.
         self._guarded: tuple[Verdict, str] | None = None
         self._made_up_replies: set[str] = set()
+        self._fixed: set[str] = set()
         self._last_calls: dict[str, tuple[Effect, Before]] = {}
 
     async def effect(
@@ -59,7 +61,9 @@ class ClosedGate:
         if verdict == "reused":
             self._entries.add(verdict, entry)
             return None
-        outcome = None if decision.action == "reuse" else stand_ins.earlier_outcome(effect, record)
+        # What another item gave here would pass for that item's result, and take its answers and its later calls.
+        fits = decision.earlier or (before and items_around(before[0]) == items_around(node))
+        outcome = stand_ins.earlier_outcome(effect, record) if fits and decision.action != "reuse" else None
         is_made_up = outcome is None and decision.action != "reuse"
         if is_made_up and effect.kind == "model":
             self._make_up_one_reply(frame)
@@ -89,7 +93,7 @@ class ClosedGate:
             verdict, why = self._guarded
         elif cause := reach or (given if is_conditional else None):
             why = f"whether it is asked depends on {cause.text}"
-        elif carried and given:
+        elif given and (carried or (given.is_made_up and self._may_carry(frame, question))):
             why = f"what it shows depends on {given.text}"
         elif carried:
             return carried
@@ -119,7 +123,9 @@ class ClosedGate:
     ) -> tuple[Verdict, str, str, Unknown | None]:
         """Gives the verdict, its reason, a diff, and the unknown that a `maybe` follows from."""
         if reach:
-            return "maybe", f"whether it runs depends on {reach.text}", "", reach
+            verdict, why, diff, _ = self._judge(frame, effect, decision, before, None, given, files)
+            whether = f"whether it runs depends on {reach.text}"
+            return "maybe", f"{whether}; {why}" if verdict == "again" else whether, diff, reach
         if decision.action == "reuse":
             cause = given or files
         elif decision.reason in _ABOUT_FILES:
@@ -128,7 +134,9 @@ class ClosedGate:
             is_a_guess = given and given.is_made_up and decision.reason in ("request", "variable")
             cause = given if is_a_guess and not reasons.other_model(effect, before) else None
         if cause:
-            return "maybe", f"it depends on {cause.text}", "", cause
+            is_a_question = not given and not effect.repeatable and not (effect.files and effect.files.writes)
+            upshot = "; after a change, you choose whether it runs" if is_a_question else ""
+            return "maybe", f"it depends on {cause.text}{upshot}", "", cause
         if decision.action == "reuse":
             return "reused", decision.why, "", None
         if decision.action == "ask":
@@ -162,13 +170,17 @@ class ClosedGate:
             self._entries.add(verdict, PlanEntry(address=frame.address, kind="confirm", why=why))
         self._guarded = verdict, why
         try:
-            is_outside = effect.kind == "model" and effect.files is not None
-            for guard in guards_of(frame, effect) + (frame.scope.guards if is_outside else ()):
+            for guard in guards_of(frame, effect) + (frame.scope.guards if _is_outside(effect) else ()):
                 await guard(frame)
         finally:
             self._guarded = None
 
+    def _may_carry(self, frame: Frame, question: Question) -> bool:
+        return not frame.scope.fresh and self._earlier.answers.has_any(frame.node, question.name)
+
     def _why_asked(self, frame: Frame, question: Question) -> str:
+        if question.kind == "in_flight":
+            return "it was cut off in the earlier run"
         if frame.scope.fresh:
             return "`--from` has it asked afresh"
         nodes = (view.nodes.get(frame.address) for view in self._earlier.views)
@@ -180,7 +192,9 @@ class ClosedGate:
             return "what it shows has changed"
         if asked.answer is None or asked.answer.action == "timeout":
             return "nobody answered it in the earlier run"
-        return "a yes covers only what is reused" if asked.answer.action == "approve" else "it was rejected before"
+        if asked.answer.action == "reject":
+            return "it was rejected before"
+        return "a yes covers only what is reused" if frame.node.kind == "tool" else "its answer was for another item"
 
     def _make_up_one_reply(self, frame: Frame) -> None:
         """A leader that wants more than an answer would go on asking up to its cap."""
@@ -191,7 +205,7 @@ class ClosedGate:
     def _estimate(self, effect: Effect, before: Before) -> Estimate:
         if effect.call is None:
             return FREE
-        if effect.files is None:
+        if not _is_outside(effect):
             return self._costs.of_call(effect.call, before)
         usage = before[1].ended.usage if before and before[1].ended else None
         return self._costs.of_outside_agent(effect.request["model"], usage)
@@ -216,15 +230,22 @@ class ClosedGate:
     ) -> None:
         """Lists the work that a new result may lead to, where the earlier one led to none."""
         step, at = watch.step, watch.frame
-        if effect.call and effect.call.tools and not watch.reach_of(frame.node):
-            is_leader = frame.node.kind == "team" or any("delegate" in str(tool) for tool in effect.call.tools)
+        if effect.call and (effect.call.tools or _is_outside(effect)) and not watch.reach_of(frame.node):
+            is_leader = frame.node.kind == "team"
             why = f"{'the work that it hands out' if is_leader else 'the tools that it calls'} may differ"
             entry = PlanEntry(address=frame.address, kind="delegation" if is_leader else "tool", why=why)
-            self._entries.add("maybe", entry, unseen * _USUAL_FURTHER_CALLS)
+            self._entries.add("maybe", entry, FREE if _is_outside(effect) else unseen * _USUAL_FURTHER_CALLS)
         fixes = step.max_fixes if isinstance(step, Step) and frame.node.kind == "check" else 0
-        if fixes and not self._entries.has(at.address, "fix"):
-            entry = PlanEntry(address=at.address, kind="fix", why="a check that fails sends the work back")
-            self._entries.add("maybe", entry, self._estimate(*self._last_calls[at.address]) * fixes)
+        if fixes and (last := self._last_calls.get(at.address)) and at.address not in self._fixed:
+            self._fixed.add(at.address)
+            why, about = "its work so far is reused, but a check that fails sends it back", last[0].request["model"]
+            entry = PlanEntry(address=at.address, kind="model", why=why, about=about)
+            self._entries.add("maybe", entry, self._estimate(*last) * fixes)
+
+
+def _is_outside(effect: Effect) -> bool:
+    """Says whether it is a turn of an outside agent, which calls its tools by itself."""
+    return effect.kind == "model" and effect.files is not None
 
 
 def _as_written(watch: StepWatch, frame: Frame, effect: Effect) -> str:

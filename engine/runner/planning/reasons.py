@@ -10,8 +10,10 @@ from flowdeck.engine.base.keys import Secrets
 from flowdeck.engine.execution.effects import Effect
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.reuse_decision import Decision
+from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.messages import Attachment, Message
 from flowdeck.engine.journal.nodes import Attempt, Node
+from flowdeck.engine.journal.view import RunView
 
 # What the earlier run did in an effect's place.
 Before = tuple[Node, Attempt] | None
@@ -63,8 +65,17 @@ def why_new(frame: Frame) -> str:
     if not any(frame.plan.key in view.plans for view in views):
         return "it is a new step"
     nodes = (view.nodes.get(frame.address) for view in views)
+    if any(above.kind == "item" and _is_new(above, views) for above in frame.node.lineage()):
+        return "it is a new item"
     was_started = any(node and node.started_at for node in nodes)
     return "the earlier run did not finish it" if was_started else "the earlier run did not get here"
+
+
+def _is_new(item: Node, views: list[RunView]) -> bool:
+    """Says whether it lies past the end of the earlier run's list."""
+    loops = (view.nodes.get(item.address.rpartition("/")[0]) for view in views)
+    sizes = [size.values.get("total", 0) for loop in loops if loop and (size := loop.note(notes.SIZE))]
+    return bool(sizes) and int(item.name) > max(sizes)
 
 
 def _what_differs(effect: Effect, before: tuple[Node, Attempt], keys: Secrets) -> tuple[str, str]:

@@ -56,7 +56,7 @@ async def _go_through(run: Run) -> RerunPlan:
     plan = planner.entries.as_plan(run.options.rerun_of)
     plan.models = {names[0]: str(llm.model) for names, llm in named_llms(run.flow, run.options)}
     plan.error, plan.warnings = error, [*run.journal.stored_view.warnings, *_past_the_budget(run, plan)]
-    return plan
+    return run.journal.conceal(plan)
 
 
 @contextmanager

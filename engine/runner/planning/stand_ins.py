@@ -1,5 +1,8 @@
 """What a plan goes on with, in place of a result or an answer that it cannot have."""
 
+from contextlib import suppress
+
+from flowdeck.engine.agents.structured import InvalidOutputError, conform, json_schema
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.effects import Effect, Outcome
 from flowdeck.engine.execution.pauses import Question
@@ -17,16 +20,23 @@ def earlier_outcome(effect: Effect, ended: EffectEnded | None) -> Outcome | None
     if ended.error is not None:
         # A tool's failure is part of a conversation that went on.
         return Outcome(error=ended.error) if effect.kind == "tool" else None
-    if effect.call and effect.call.schema and not (ended.result["tool_calls"] or "value" in ended.result):
-        return None
+    if effect.output_type and not ended.result["tool_calls"]:
+        try:
+            value = conform(ended.result.get("value"), effect.output_type, from_model=False)
+        except InvalidOutputError:
+            return None
+        return Outcome(ended.result | {"value": value})
     return Outcome(ended.result, attachments=ended.attachments)
 
 
 def made_up_outcome(effect: Effect) -> Outcome:
     if effect.kind == "model":
         reply = RecordedReply(text=MADE_UP, reasoning="", tool_calls=[], model=effect.request["model"])
-        if effect.call and effect.call.schema:
-            reply["value"] = sample_of(effect.call.schema)
+        if effect.output_type:
+            reply["value"] = sample_of(json_schema(effect.output_type))
+            # A sample need not meet every rule of its schema.
+            with suppress(InvalidOutputError):
+                reply["value"] = conform(reply["value"], effect.output_type, from_model=False)
         return Outcome(reply)
     if effect.name == "check":
         return Outcome({"failure": None, "output": ""})

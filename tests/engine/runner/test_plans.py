@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from flowdeck.engine import UsageError, aplan_rerun, list_runs, load_flow, plan_rerun, rerun
+from flowdeck.engine import UsageError, aplan_rerun, approve, list_runs, load_flow, plan_rerun, rerun, resume
 from tests.support.model_server import KEY, Refusal, call, delegate
 from tests.support.outside import FakeAgent, run_agent
 from tests.support.released import install_wide_sqlite
@@ -71,6 +71,20 @@ def test_a_decision_on_a_changed_result_may_go_either_way(model_server):
     assert plan.calls.high == 6
 
 
+def test_a_models_choice_among_routes_that_have_changed(model_server):
+    model_server.script('{"decision": "old"}')
+    first = run_yaml("steps: [{route: {old: [{shell: echo}], other: [{shell: echo}]}, decide: {instructions: Pick}}]")
+    edit("old", "new")
+
+    plan = plan_rerun(first.id)
+
+    assert listed(plan.again + plan.maybe) == [
+        "route/~decide model",
+        "route/new/shell shell",
+        "route/other/shell shell",
+    ]
+
+
 def test_a_member_is_reused_beside_one_that_changed_but_not_under_a_leader_that_did(model_server):
     model_server.script(delegate(left="L", right="R"), "Done.", to="Lead")
     first = run_yaml("""
@@ -133,6 +147,32 @@ def test_the_commands_and_reviews_that_would_come_again(model_server):
     assert (plan.cost.low, plan.cost.high, lines()) == (0, 0, ["once"])
 
 
+def test_a_new_row_takes_nothing_from_the_rows_that_it_moves(model_server):
+    write("rows.txt", "a\nb\n")
+    result = run_yaml("""
+        steps: [{loop: {from_file: rows.txt, parallel: true}, steps: [{action: "{{item}}", review: true}]}]
+        """)
+    for review in result.reviews:
+        approve(review.id)
+    resume(result.id)
+    write("rows.txt", "new\na\nb\n")
+
+    plan = plan_rerun(result.id)
+
+    assert listed(plan.again + plan.maybe) == ["loop/1/step model", "loop/1/step review"]
+    assert (sorted(listed(plan.reused)), listed(plan.reads)) == (
+        ["loop/2/step model", "loop/3/step model"],
+        ["loop read"],
+    )
+
+
+def test_work_that_a_check_may_send_back_is_not_called_reused(model_server):
+    first = run_yaml("steps: [{name: work, action: Work, verify: [{shell: 'true'}], max_fixes: 2}]")
+    plan = plan_rerun(first.id)
+    assert (listed(plan.again), listed(plan.maybe)) == (["work/~verify-1/shell shell"], ["work model"])
+    assert (plan.calls.low, plan.calls.high) == (0, 2)
+
+
 def test_an_unknown_price_is_never_zero_and_no_key_is_needed(model_server, monkeypatch):
     first = run_yaml("steps: [{name: one, action: One}, {name: two, action: Two}]")
     monkeypatch.delenv("OPENAI_API_KEY")
@@ -145,7 +185,12 @@ def test_an_unknown_price_is_never_zero_and_no_key_is_needed(model_server, monke
 
 
 def test_a_key_that_was_written_into_a_prompt_is_not_shown(model_server):
-    first = run_yaml("steps: [{action: 'Use {{input}} v1'}, {shell: [echo, '{{input}}']}]", KEY)
+    first = run_yaml(
+        "steps: [{action: 'Use {{input}} v1'}, {shell: [echo, '{{input}}']}, {name: KEY, shell: echo}]".replace(
+            "KEY", KEY
+        ),
+        KEY,
+    )
     edit("v1", "v2")
     assert KEY[3:12] not in json.dumps(plan_rerun(first.id).to_dict())
 
