@@ -78,6 +78,7 @@ def create_eval(store: Store, flow: AgentFlow, request: EvalRequest, folder: Pat
         budget=request.budget,
         models=list(dict.fromkeys(model for sample in samples for model in sample.models)),
         key_names=list(dict.fromkeys(name for sample in samples for name in sample.key_names)),
+        notice_keys=samples[0].notice_keys,
         warnings=[*data.warnings, *way.doubts(), *_unread(flow, report, request), *samples[0].warnings],
         options=ev.Options(eval_id=eval_id, default_model=samples[0].options.default_model),
     )

@@ -17,6 +17,8 @@ from flowdeck.engine.store.writer import Journal
 
 # While the run works, reviews gather for a time that doubles with each notice, so that a long loop sends few.
 _FIRST_GATHERING_SECONDS, _LONGEST_GATHERING_SECONDS = 2.0, 300.0
+# While they still open in quick succession, they gather for this much longer at most.
+_LONGEST_BURST_SECONDS = 15
 _PATIENCE_SECONDS = 10
 
 
@@ -37,6 +39,7 @@ class Announcer:
         self._tried: set[str] = set()
         self._pauses_seen = 0
         self._due: float | None = None
+        self._quiet_at = 0.0
         self._gathering = _FIRST_GATHERING_SECONDS
 
     @property
@@ -79,10 +82,11 @@ class Announcer:
                 task.cancel()
 
     def _has_gathered(self, pauses: int) -> bool:
-        if self._due is None and pauses != self._pauses_seen:
-            self._due = time.monotonic() + self._gathering
-        self._pauses_seen = pauses
-        return self._due is not None and time.monotonic() >= self._due
+        now = time.monotonic()
+        if pauses != self._pauses_seen:
+            self._pauses_seen, self._due = pauses, self._due or now + self._gathering
+            self._quiet_at = min(now + _FIRST_GATHERING_SECONDS, self._due + _LONGEST_BURST_SECONDS)
+        return self._due is not None and now >= max(self._due, self._quiet_at)
 
     def _start(self, journal: Journal, subject: Subject) -> None:
         self._tried.update(subject.keys)

@@ -45,7 +45,7 @@ def compose(view: RunView, subject: Subject, keys: Secrets, site: str, *, with_c
         state, paragraphs = _ENDINGS[subject.occasion], writer.ending(subject.occasion)
     name = shorten(view.created.name)
     title, body = f"{name} {state}", "\n\n".join(filter(None, [f"Run {view.id} of {name} {state}.", *paragraphs]))
-    return Notice(subject.occasion, *(_UNPRINTABLE.sub("�", keys.hide(text)) for text in (title, body)))
+    return Notice(subject.occasion, *(_UNPRINTABLE.sub("�", text) for text in (title, body)))
 
 
 @dataclass

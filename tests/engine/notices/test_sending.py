@@ -10,9 +10,9 @@ import pytest
 
 from flowdeck.engine import (
     AgentFlow,
-    Notify,
     Step,
     approve,
+    evaluate,
     get_run,
     list_reviews,
     list_runs,
@@ -22,9 +22,7 @@ from flowdeck.engine import (
 )
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.home import home
-from flowdeck.engine.journal.events import Options
 from flowdeck.engine.notices import announcer
-from flowdeck.engine.notices.receivers import receivers_of
 from flowdeck.engine.testing.running import run_test_file
 from tests.support.model_server import unused_url
 from tests.support.servers import wait_until
@@ -186,12 +184,14 @@ def test_going_on_without_the_variable_is_warned_of(hook):
 
 def test_a_rehearsal_a_test_and_an_evals_row_send_none(hook):
     os.environ["FLOWDECK_NOTIFY"] = f"json://{hook.place}"
-    flow = load_flow(write("flow.yaml", flow_with('{to: "${HOOK}", on: [waiting, completed]}')))
+    notify = '{to: ["${HOOK}", "${UNSET}"], on: [waiting, completed]}'
+    flow = load_flow(write("flow.yaml", flow_with(notify)))
     test = write("flow.test.yaml", "name: waits\nexpect: {status: waiting}\nreplies: {draft: [x]}")
 
     assert flow.run(rehearse=True).status == "waiting"
     assert [case.misses for case in run_test_file(test)] == [[]]
-    assert receivers_of(Notify(to="json://a"), os.environ, Options(eval_id="e")) == []
+    rows = write("rows.csv", "input,label\nx,y\n")
+    assert evaluate(flow, rows, expect="label", yes=True).results[0].total == 1
     assert hook.posts == []
 
 
