@@ -111,14 +111,13 @@ class DataSet:
         else:
             loops = {key: loop for key, loop in loops.items() if self._does_work(key)}
         columns, read = set(map(plain_name, self.shown)), set(self._names.values())
-        if not self._report.uses_input:
-            read.discard("input")
 
         def takes_rows(loop: Loop) -> bool:
-            if self._export or read.intersection(_source_names(loop)):
-                return bool(self._export)
-            fields = columns_read_by(loop)
-            return bool(fields & columns) or not read
+            has_its_fields = bool(columns & {*columns_read_by(loop), plain_name(loop.var_name)})
+            is_a_batch = loop.over is None or self._export is not None
+            # A flow that reads columns itself has other use for them, unless both signs speak for the loop.
+            is_read = read - _source_names(loop) if self._export else read
+            return (has_its_fields and is_a_batch) if is_read else (has_its_fields or is_a_batch)
 
         loops = {key: loop for key, loop in loops.items() if takes_rows(loop)}
         bodies = {tuple(map(name_of, self._outline.inside(key))) for key in loops}

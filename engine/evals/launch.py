@@ -16,14 +16,15 @@ from flowdeck.engine.evals.combinations import combinations_of
 from flowdeck.engine.evals.comparing import is_blank
 from flowdeck.engine.evals.data_sets import DataSet
 from flowdeck.engine.evals.judging import judge_flow, judge_options
-from flowdeck.engine.evals.matrix import row_launch
 from flowdeck.engine.evals.request import SETUP, EvalRequest, Setup
 from flowdeck.engine.evals.routes import Outline, Way, name_of
+from flowdeck.engine.evals.row_runs import row_launch
 from flowdeck.engine.evals.sharing import earlier_evals
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.journal import events as ev
 from flowdeck.engine.loading.check.report import Report, check_flow
 from flowdeck.engine.loading.prompt_texts import PromptTexts
+from flowdeck.engine.models.api_keys import MissingKeyError
 from flowdeck.engine.runner.launch import Launch, describe_run
 from flowdeck.engine.runner.run_environment import ready_to_store
 from flowdeck.engine.store.base import Store
@@ -116,7 +117,11 @@ def _try_launches(store: Store, flow: AgentFlow, setup: Setup, base: Launch, eva
     samples = []
     for combination in setup.combinations:
         launch = row_launch(base, setup.request, setup.cases[0], combination, eval_id)
-        samples.append(sample := describe_run(store, flow, launch)[0])
+        try:
+            samples.append(sample := describe_run(store, flow, launch)[0])
+        except MissingKeyError as error:
+            error.remedy = "Name another model with --model. `flowdeck models` lists them."
+            raise
         combination.model = combination.model or ", ".join(sample.models)
         combination.label = combination.label or combination.model or flow.title
     if setup.request.judge:

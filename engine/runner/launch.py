@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from flowdeck.engine.base.data import Data, to_data
-from flowdeck.engine.base.environment import before_a_run_in, dotenv_warnings, environment_in
+from flowdeck.engine.base.environment import Environment, before_a_run_in, dotenv_warnings, environment_in
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import FormField, read_value, type_name
 from flowdeck.engine.base.wording import nearest
@@ -55,6 +55,8 @@ class Launch:
     warnings: list[str] = field(default_factory=list)
     # It is only to be planned, so a model that cannot be used here is a warning.
     is_plan: bool = False
+    # For a row of an eval: the eval's own, in place of this process's.
+    environment: Environment | None = None
 
 
 def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
@@ -66,7 +68,7 @@ def create_run(store: Store, flow: AgentFlow, launch: Launch) -> str:
 
 def describe_run(store: Store, flow: AgentFlow, launch: Launch) -> tuple[ev.RunCreated, list[bytes]]:
     """Makes every check, and gives the run's first event with its blobs. It stores nothing."""
-    environment = environment_in(launch.folder)
+    environment = launch.environment or environment_in(launch.folder)
     earlier = store.created(launch.options.rerun_of) if launch.options.rerun_of else None
     options = msgspec.structs.replace(launch.options, default_model=default_model(environment, earlier))
     if options.rerun_of or options.talk:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.api.eval_types import Evaluation
+from flowdeck.engine.base.data import shorten
 from flowdeck.engine.base.errors import CannotContinueError
 from flowdeck.engine.base.wording import count
 from flowdeck.engine.flow.flow import AgentFlow
@@ -105,6 +106,7 @@ class _Progress:
     def __init__(self, client: Client, eval_id: str) -> None:
         self._follower = client.evals.follow(eval_id)
         self._said_at = time.monotonic() - _PROGRESS_SECONDS
+        self._has_named_an_error = False
 
     def __call__(self, view: RunView, event: Event) -> None:
         if isinstance(event, EffectEnded) and time.monotonic() > self._said_at + _PROGRESS_SECONDS:
@@ -118,6 +120,10 @@ class _Progress:
                 format_cost(now.paid.cost),
             )
             say(f"{now.done:,}/{now.runs:,} runs · {' · '.join(facts)}")
+            if errors and not self._has_named_an_error:
+                self._has_named_an_error = True
+                first = next(cell for cells in now.cells for cell in cells if cell.verdict == "error")
+                say(f"The first error, in run {first.run}: {shorten(first.reason, 300)}")
 
 
 def _size(evaluation: Evaluation) -> str:

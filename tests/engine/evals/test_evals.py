@@ -215,3 +215,13 @@ async def test_a_python_flow_never_sees_the_expected_column():
     result = await aevaluate(AgentFlow(steps=[sort]), write("rows.csv", "Input,Label,n\ncase a,a,1\n"), expect="label")
 
     assert (result["results"][0]["passed"], "n" in seen[0], seen[0] & {"Label", "label"}) == (1, True, set())
+
+
+def test_a_row_is_a_loops_item_only_where_the_flow_has_no_other_use_for_it():
+    body = "steps: [{function: 'steps.py:echo', output_variable: said}, {set: {previous_output: '{{item.input[-1]}}'}}]"
+    write("steps.py", "def echo(context): return 'x'\ndef split(context): return [{'input': context.input + '!'}]")
+
+    fed = run_eval(f"steps: [{{loop: {{from_csv: '{{{{input}}}}'}}, {body}}}]")
+    own = run_eval(f"steps: [{{function: 'steps.py:split'}}, {{loop: {{over: previous_output}}, {body}}}]")
+
+    assert [[cell.output for [cell] in result.cells] for result in (fed, own)] == [["a", "b", "c"], ["!"] * 3]
