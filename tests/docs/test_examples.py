@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from flowdeck.engine import approve, list_runs
+from flowdeck.engine import list_runs
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.execution.samples import sample_of
 from flowdeck.engine.loading.check.report import check_file
 from flowdeck.engine.testing.running import run_test_file
@@ -30,9 +31,11 @@ def values_for(fields):
 
 
 def say_yes(review):
-    if review.choices:
-        return approve(review.id, values={"choice": review.choices[0]})
-    return approve(review.id, values=values_for(review.fields) if review.kind == "ask" else {})
+    values = values_for(review.fields) if review.kind == "ask" else {}
+    with Client(by=next(iter(review.approvers), "")) as client:
+        found = client.reviews.find(review.id)
+        client.reviews.approve(found, values={"choice": review.choices[0]} if review.choices else values)
+    return review.run
 
 
 def ended_by_a_stop_step(result):
