@@ -15,6 +15,11 @@ _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
 # `1,234` could be either of these, and is neither.
 _GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d{1,3}(\.\d{3})+,\d+|0,\d+|\d+,(?!\d{3}$)\d+)")
+_SPACED = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+([.,]\d+)?")
+_SIGNS = str.maketrans("−－．，", "--.,")
+_SPACES = str.maketrans(dict.fromkeys("\u00a0\u2009\u202f", " "))
+# What a spreadsheet program, or pandas, leaves in a cell that has no value.
+_NO_VALUE = re.compile(r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!)|NaN")
 # A postcode or an id, whose zeros count.
 _CODE = re.compile(r"0\d+")
 
@@ -25,6 +30,10 @@ class CannotCompareError(Exception):
 
 def is_blank(cell: Data) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def has_no_answer(cell: Data) -> bool:
+    return is_blank(cell) or (isinstance(cell, str) and bool(_NO_VALUE.fullmatch(cell.strip())))
 
 
 def field_of(output: Data, path: str) -> Data:
@@ -84,7 +93,7 @@ def _same(output: Data, expected: Data) -> bool:
 
 def _plain(value: Data) -> str:
     text = "null" if value is None else as_text(value)
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip().casefold())
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").translate(_SPACES).strip().casefold())
 
 
 def _structure(value: Data) -> Data:
@@ -95,8 +104,10 @@ def _structure(value: Data) -> Data:
 
 
 def _number(value: Data) -> Decimal | None:
-    text = _plain(value).replace("−", "-")
-    if _GROUPED.fullmatch(text):
+    text = _plain(value).translate(_SIGNS)
+    if _SPACED.fullmatch(text):
+        text = re.sub("[ '’]", "", text).replace(",", ".")
+    elif _GROUPED.fullmatch(text):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(".", "").replace(",", ".")

@@ -8,7 +8,7 @@ from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.base.wording import count, nearest
 from flowdeck.engine.evals import exported
-from flowdeck.engine.evals.comparing import is_blank
+from flowdeck.engine.evals.comparing import has_no_answer, is_blank
 from flowdeck.engine.evals.request import Case, EvalRequest
 from flowdeck.engine.evals.routes import Outline, is_within, name_of
 from flowdeck.engine.flow.flow import AgentFlow
@@ -52,8 +52,8 @@ class DataSet:
         if stands_on_outputs:
             rows = self._approved(rows)
         for column in [self.expect] if self.expect else judged_by:
-            if blank := [number for number, row in rows.items() if is_blank(row.get(column))]:
-                self.warnings.append(f"Left out, with nothing under {column}: {_rows_named(blank)}.")
+            if blank := [number for number, row in rows.items() if has_no_answer(row.get(column))]:
+                self.warnings.append(f"Left out, with no value under {column}: {_rows_named(blank)}.")
             for number in blank:
                 del rows[number]
         if stands_on_outputs and (unseen := [number for number, row in rows.items() if is_blank(row.get("decision"))]):

@@ -133,7 +133,7 @@ def _size(evaluation: Evaluation) -> str:
 
 
 def _announce(evaluation: Evaluation) -> None:
-    say(_size(evaluation) + (f" {evaluation.done:,} have finished." if evaluation.done else ""))
+    say(_size(evaluation) + (f" Finished so far: {evaluation.done:,}." if evaluation.done else ""))
     for line in (*evaluation.notes, *(f"warning: {warning}" for warning in evaluation.warnings)):
         say(line)
 

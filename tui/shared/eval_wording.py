@@ -28,7 +28,8 @@ def conclusion(evaluation: Evaluation) -> str:
     best = next((result.label for result in results if result.best), "")
     if close := [result.label for result in results if result.within_noise]:
         others = " and ".join(close) if len(close) < 3 else count(len(close), "other")
-        return f"The difference between {best} and {others} is within the noise: these rows cannot tell them apart."
+        rows = "the rows with no error" if any(result.errors for result in results) else "these rows"
+        return f"The gap from {best} to {others} is within the noise: {rows} cannot tell them apart."
     if all(result.best or result.p_value is not None for result in results) and best:
         return f"{best} is best, by more than chance would explain."
     return ""

@@ -95,10 +95,10 @@ def test_an_error_is_apart_from_a_wrong_answer_and_is_tried_again(model_server):
     flow = "steps: [{set: {previous_output: b}}, {action: 'Sort {{input}}', context: [], on_error: POLICY}]"
 
     for policy in ("fail", "pause"):
-        result = run_eval(flow.replace("POLICY", policy), ROWS + "case d,\n")
+        result = run_eval(flow.replace("POLICY", policy), ROWS + "case d,\ncase e,#N/A\n")
         assert verdicts(result) == [["passed"], ["wrong"], ["error"]]
         assert (result.results[0].total, result.results[0].errors, "away" in result.cells[2][0].reason) == (3, 1, True)
-    assert result.warnings[0] == "Left out, with nothing under label: row 4."
+    assert result.warnings[0] == "Left out, with no value under label: rows 4, 5."
     assert verdicts(run_eval(flow.replace("POLICY", "skip")))[2] == ["error"]
     with pytest.raises(UsageError, match="row of the eval"):
         resume(result.cells[2][0].run)
