@@ -24,6 +24,12 @@ _PART = """\
       - {name: inner, action: "Inner v1 {{input}}"}
       - {name: apart, action: Apart v1, context: []}
     """
+_TONING = """\
+    from flowdeck.engine import StepResult
+
+    def tone(context):
+        return StepResult(variables={"tone": str(context.previous_result)})
+    """
 
 
 def reply_to(request):
@@ -55,6 +61,7 @@ class BranchingFlow(changing_flows.ChangingFlow):
             place = self._chance.randint(0, len(steps))
             steps.insert(place, {"name": f"b{number}", "steps": self._any(f"b{number}", depth=0)})
         write("part.yaml", _PART)
+        write("toning.py", _TONING)
         self._save()
 
     def changes(self):
@@ -87,7 +94,8 @@ class BranchingFlow(changing_flows.ChangingFlow):
     def _any(self, name, depth):
         plain = [self._alone, self._alone, self._remembering, self._team, self._paused, self._checked, self._setting]
         nested = [self._route, self._if, self._listed, self._repeat, self._parallel, self._include, self._stopping]
-        return self._chance.choice(plain + (nested * 2 if depth < 2 else []))(name, depth + 1)
+        nested += [self._graph, self._rows]
+        return self._chance.choice([*plain, self._function] + (nested * 2 if depth < 2 else []))(name, depth + 1)
 
     def _pick(self, name):
         return {"name": f"{name}p", "agent": "picker", "action": f"{name} v1"}
@@ -141,6 +149,22 @@ class BranchingFlow(changing_flows.ChangingFlow):
 
     def _parallel(self, name, depth):
         return [{"parallel": [*self._alone(f"{name}l", depth), *self._setting(f"{name}r", depth)]}]
+
+    def _graph(self, name, depth):
+        pick = {"agent": "picker", "description": f"{name} v1", "when": "{{previous_output}} == 'yes'"}
+        tasks = {
+            "pick": pick | {"then_task": "one", "else_task": "two"},
+            "one": {"agent": "left", "description": f"{name} one v1", "context": [], "next_tasks": ["two"]},
+            "two": {"agent": "right", "description": f"{name} two v1", "context": []},
+        }
+        return [{"tasks": tasks, "process": "workflow"}]
+
+    def _rows(self, name, depth):
+        step = {"action": f"{name} {{{{item}}}} v1", "context": [], "review": self._chance.random() < 0.5}
+        return [{"loop": {"from_file": "items.txt", "parallel": self._chance.random() < 0.5}, "steps": [step]}]
+
+    def _function(self, name, depth):
+        return [{"function": "toning.py:tone"}, *self._alone(name, depth)]
 
     def _include(self, name, depth):
         return [{"include": "part.yaml"}]

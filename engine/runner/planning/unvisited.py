@@ -91,6 +91,8 @@ def _kinds_of(step: BaseStep) -> Iterator[str]:
     """Yields the kinds of effect and pause that the step has itself."""
     if step.confirm:
         yield "confirm"
+    if (isinstance(step, Loop) and step.over is None) or (isinstance(step, Step) and step.attach):
+        yield "read"
     if any(agents_of(step)):
         yield "model"
     elif isinstance(step, Step | Shell):
