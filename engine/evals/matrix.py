@@ -50,8 +50,9 @@ class _Matrix:
         self._ledger = run.ledger = EvalLedger(run.view)
 
     async def run(self) -> None:
-        await self._settle_killed_runs()
-        self._fill_pool()
+        for started, view in await self._end_killed_runs(self._run.view):
+            self._record(started.address, started.name, view, EvalCell())
+        await self._fill_pool()
         # Row by row, so that an eval that stops short has still tried each combination on the same rows.
         cells = product(range(len(self._setup.cases)), range(len(self._setup.combinations)))
         try:
@@ -63,23 +64,27 @@ class _Matrix:
         if self._ledger.ending:
             raise self._ledger.ending
 
-    async def _settle_killed_runs(self) -> None:
-        for tried in list(runs_of(self._run.view)):
-            if (started := tried.started) and not tried.ended:
-                with suppress(RunGoneError):
-                    view = self._run.journal.load_view(started.request)
-                    await end_leftovers(view)
-                    self._record(started.address, started.name, view, EvalCell())
+    async def _end_killed_runs(self, eval_view: RunView) -> list[tuple[ev.EffectStarted, RunView]]:
+        """Ends the commands that a killed runner left, which would go on beside their next try. Lists its runs."""
+        killed = []
+        for started in [tried.started for tried in runs_of(eval_view) if tried.started and not tried.ended]:
+            with suppress(RunGoneError):
+                await end_leftovers(view := self._run.journal.load_view(started.request))
+                killed.append((started, view))
+        return killed
 
-    def _fill_pool(self) -> None:
+    async def _fill_pool(self) -> None:
         view, created = self._run.view, self._run.view.created
         self._pool.add_eval(view)
         earlier = earlier_evals(self._store, created.definition.path, created.name)
         for summary in islice((each for each in earlier if each.id != view.id), MOST_EARLIER):
             with suppress(RunGoneError):
+                other = self._run.journal.load_view(summary.id)
+                if other.status == "interrupted":
+                    await self._end_killed_runs(other)
                 # `--fresh` reads the clock again, and so leaves all that came before it behind.
-                if self._store.created(summary.id, brief=True).clock == created.clock:
-                    self._pool.add_eval(self._run.journal.load_view(summary.id))
+                if other.created.clock == created.clock:
+                    self._pool.add_eval(other)
 
     async def _work(self, cells: Iterator[tuple[int, int]]) -> None:
         for row, column in cells:
