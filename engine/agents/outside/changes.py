@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from flowdeck.engine.agents.outside.edits import ReportedEdit, applied, content_of, taken_back
+from flowdeck.engine.agents.outside.edits import ReportedEdit, applied, content_of, is_yet_to_come, taken_back
 from flowdeck.engine.agents.outside.reports import ReportedCall
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.execution.file_writes import name_of, propose, record_change
@@ -48,7 +48,9 @@ class ChangeRecorder:
         if found := taken_back(self._overtaken.get(path, []) + edits, after):
             self._overtaken.pop(path, None)
             return found
-        return taken_back(edits, after) or ((seen,) if seen != after else None)
+        # The report may have come late, so `seen` may already hold this edit, or half of a later one.
+        was_seen_in_time = seen != after and is_yet_to_come(edits[0], seen)
+        return taken_back(edits, after) or ((seen,) if was_seen_in_time else None)
 
 
 def store_files(frame: Frame, call: ReportedCall) -> list[Data]:

@@ -46,6 +46,13 @@ def taken_back(edits: list[ReportedEdit], content: bytes | None) -> tuple[bytes 
     return (content,)
 
 
+def is_yet_to_come(edit: ReportedEdit, content: bytes | None) -> bool:
+    """Says whether the file could be as it was before the edit."""
+    if not edit.old:
+        return content != _bytes(edit.new)
+    return _bytes(edit.old).replace(b"\r\n", b"\n") in (content or b"").replace(b"\r\n", b"\n")
+
+
 def proposed_diff(name: str, edits: list[ReportedEdit], before: bytes | None) -> str:
     if (after := applied(edits, before)) is not None:
         return unified_diff(name, before, after)

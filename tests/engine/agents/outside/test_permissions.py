@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from flowdeck.engine import UsageError, approve, cancel, get_run, reject, rerun, resume, say
+from flowdeck.engine.agents.outside import changes, reports
 from flowdeck.engine.base.accounts import account_name
 from tests.support.outside import (
     FakeAgent,
@@ -91,6 +92,17 @@ def test_edits_made_without_asking_count_as_far_as_they_are_reported(app):
     result = run_agent(FakeAgent([*steps, "Done."]))
     assert sorted(undo(result.id)) == ["app.py", "new.py"]
     assert (app.read_text(), Path("new.py").exists()) == ("top\nx = 1\n", False)
+
+
+@pytest.mark.parametrize("first_seen", [b"top\nx = 2\n", b""], ids=["already edited", "half written"])
+def test_a_file_that_was_read_too_late_is_not_taken_for_its_first_content(app, monkeypatch, first_seen):
+    readings = iter([first_seen])
+    monkeypatch.setattr(reports, "content_of", lambda _: next(readings, b"top\nx = 3\n"))
+    monkeypatch.setattr(changes, "content_of", lambda _: b"top\nx = 3\n")
+    again = {"edit": "app.py", "old": "x = 2", "new": "x = 3"}
+    result = run_agent(FakeAgent([EDIT | {"unasked": True}, again | {"unasked": True}, "Done."]))
+    undo(result.id)
+    assert app.read_text() == "top\nx = 1\n"
 
 
 def test_a_message_sent_while_it_waits_goes_with_the_decision():
