@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 from contextlib import suppress
 
 import psutil
@@ -36,6 +37,8 @@ def no_runner_left():
 @pytest.fixture(autouse=True, scope="session")
 def _isolated_session(tmp_path_factory):
     """Covers the servers and workers that outlive one test."""
+    # A shell's background job ignores Ctrl+C, and would pass that on to the commands under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name, value in nothing_to_find().items():
         # A live test keeps the address that was named for it.
         os.environ.setdefault(name, value)
