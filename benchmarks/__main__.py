@@ -7,6 +7,7 @@ import sys
 
 from benchmarks.contest import steps, streams
 from benchmarks.evals import evals
+from benchmarks.grid import grid
 from benchmarks.reviews import reviews
 from benchmarks.scale import scale
 from benchmarks.search import search
@@ -25,7 +26,7 @@ def diffs() -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (steps, streams, startup, scale, storage, reviews, serve, evals, search, console, diffs)
+    for part in (steps, streams, startup, scale, storage, reviews, serve, evals, grid, search, console, diffs)
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -36,15 +36,15 @@ steps:
 _HABITS = {
     ("gpt-4o-mini", "quick"): (36, 4),
     ("gpt-4o-mini", "careful"): (16, 420),
-    ("gpt-4o", "quick"): (19, 4),
+    ("gpt-4o", "quick"): (26, 4),
     ("gpt-4o", "careful"): (8, 160),
 }
 _PROMPT_TOKENS = 900
 
 
 def sample_request(folder: Path, rows: int = 60) -> EvalRequest:
-    """Writes tickets.yaml and cases.csv into the folder."""
-    (folder / "tickets.yaml").write_text(_FLOW, encoding="utf-8")
+    """Writes sort-tickets.yaml and cases.csv into the folder."""
+    (folder / "sort-tickets.yaml").write_text(_FLOW, encoding="utf-8")
     cases = [(ticket + ending, team) for ending in _ENDINGS for ticket, team in _TICKETS.items()]
     cases += [(f"{ticket} #{number}", team) for number in range(rows // len(cases)) for ticket, team in cases]
     with (folder / "cases.csv").open("w", encoding="utf-8", newline="") as file:

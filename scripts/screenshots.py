@@ -25,6 +25,7 @@ from flowdeck.tui.widgets.palette import DARK, LIGHT
 from scripts.chat_screenshots import talk
 from scripts.portable_svg import portable
 from scripts.sample_change import scripted_fix
+from scripts.sample_eval import sample_request, scripted_models
 from scripts.sample_queue import start_sample_queue
 
 SCREENSHOTS = Path(__file__).resolve().parent.parent / "screenshots"
@@ -177,6 +178,17 @@ async def mark_in_the_queue(session: Session, folder: Path) -> None:
     await session.shoot("queue", (140, 20))
 
 
+async def score_a_matrix(session: Session, folder: Path) -> None:
+    client = session.app.client
+    with scripted_models():
+        request = sample_request(folder)
+        session.app.open_run(client.evals.launch(load_flow(folder / "sort-tickets.yaml"), request, folder))
+        await session.wait_for("✓ completed")
+    await session.press("down", "right")
+    await session.shoot("eval-small", SMALL)
+    await session.shoot("eval")
+
+
 async def main(folder: Path) -> None:
     with closing(open_store()) as store:
         await asyncio.gather(*(rehearse(store, name, folder) for name in OTHERS))
@@ -187,6 +199,7 @@ async def main(folder: Path) -> None:
             await talk(Session(app, pilot), folder)
             await fix_an_issue(Session(app, pilot), store, folder)
             await mark_in_the_queue(Session(app, pilot), folder)
+            await score_a_matrix(Session(app, pilot), folder)
 
 
 if __name__ == "__main__":

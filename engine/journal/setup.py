@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from flowdeck.engine.base.data import Data, as_text, digest, shorten
+from flowdeck.engine.base.data import Data, as_text, digest
 from flowdeck.engine.journal.events import EVERY_AGENT, Options, RunCreated
 
-_LONGEST, _MOST, _DIGITS = 120, 10, 4
+_HEAD, _TAIL, _MOST, _DIGITS = 80, 40, 10, 4
 
 
 def agent_models(options: Options) -> dict[str, str]:
@@ -29,4 +29,7 @@ def with_brief_setup(created: RunCreated) -> RunCreated:
 
 
 def _brief(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{shorten(text, _LONGEST)} #{digest(text)[:_DIGITS]}"
+    """Keeps both ends, since two versions of a prompt often differ in what was added last."""
+    if len(text) <= _HEAD + _TAIL:
+        return text
+    return f"{text[:_HEAD]}…{text[-_TAIL:]} #{digest(text)[:_DIGITS]}"

@@ -92,7 +92,7 @@ async def test_many_combinations_scroll_sideways_and_a_judge_is_called_a_model(s
 async def test_a_real_eval_is_one_entry_at_home_and_each_cell_opens_its_run(store, model_server):
     model_server.script(sort_ticket)
     client, request = Client(store), sample_request(Path.cwd(), rows=2)
-    eval_id = client.evals.launch(load_flow("tickets.yaml"), request)
+    eval_id = client.evals.launch(load_flow("sort-tickets.yaml"), request)
     await client.runs.host(eval_id)
     async with console(store) as pilot:
         await until(pilot, "eval cases.csv: 2 rows × 4")

@@ -17,6 +17,7 @@ def test_two_models_and_two_long_prompts_are_told_apart_in_little_room():
         labels = setup_labels(setups, width)
         assert len(set(labels)) == 4, labels
         assert "360m" in labels[0] and "1.7b" in labels[3], labels
+    assert "brief" in labels[0] and "Explain" in labels[1]
 
 
 def test_what_all_have_in_common_gives_way_first():

@@ -67,7 +67,7 @@ def test_forks_are_told_apart_in_the_list_and_compared(flowdeck, model_server, m
 
 def test_a_list_stays_small_and_shows_no_key_whatever_was_given(flowdeck, model_server, store):
     write("flow.yaml", "steps: [{set: {a: 1}}]")
-    texts = [f"{'x' * 105} {KEY} {'y' * 50_000}{end}" for end in "12"]
+    texts = [f"{'x' * 65} {KEY} {'y' * 50_000}{end}" for end in "12"]
     ids = [flowdeck("run", "flow.yaml", "--var", f"text={text}", "--json").json["id"] for text in texts]
     saved = store.saved_summary(ids[0])
     listed, as_json = flowdeck("runs").out, flowdeck("runs", "--json")

@@ -135,16 +135,16 @@ def watch(
 
     with open_client() as client:
         run_id = client.history.find(run)
-        if client.evals.holds(run_id) and not events:
-            from flowdeck.tui.cli.evals import follow_eval
-
-            return follow_eval(client, run_id, as_json=as_json)
         if events:
             from flowdeck.tui.cli.headless import print_events
 
             return print_events(client, run_id)
         if is_interactive() and not (headless or as_json):
             return visit(Path.cwd(), run_id=run_id)
+        if client.evals.holds(run_id):
+            from flowdeck.tui.cli.evals import follow_eval
+
+            return follow_eval(client, run_id, as_json=as_json)
         from flowdeck.tui.cli.headless import follow
 
         return follow(client, run_id, as_json=as_json)

@@ -31,12 +31,14 @@ class Grid(RowList[int]):
         self._evaluation: Evaluation | None = None
         # The widths of the row's number, of its values, of what is expected, and of each cell.
         self._number = self._text = self._expected = self._cell = 0
-        self._longest_expected = 0
+        self._longest_expected, self._useful_cell = 0, _MOST_CELL
         self._in_sight = range(0)
 
     def show(self, evaluation: Evaluation, rows: list[int]) -> None:
         if self._evaluation is None and not evaluation.judge:
             self._longest_expected = max((cell_len(glimpse(row.expected)) for row in evaluation.rows), default=0)
+            longest_label = max(map(cell_len, labels_of(evaluation.results, _MOST_CELL)))
+            self._useful_cell = min(max(self._longest_expected, longest_label) + 4, _MOST_CELL)
         self._evaluation = evaluation
         if rows != self.rows:
             self.set_rows(rows)
@@ -74,7 +76,7 @@ class Grid(RowList[int]):
         self._number = len(str(evaluation.rows[-1].number)) + 3
         self._expected = 0 if evaluation.judge else min(max(self._longest_expected, 8), _MOST_EXPECTED, width // 9) + 2
         room = width - self._number - self._expected
-        self._cell = max(_LEAST_CELL, min(_MOST_CELL, (room - max(_LEAST_ROW, room // 5)) // total))
+        self._cell = max(_LEAST_CELL, min(self._useful_cell, (room - max(_LEAST_ROW, room // 5)) // total))
         shown = max(1, min(total, (room - _LEAST_ROW) // self._cell))
         self._text = room - shown * self._cell
         first = max(min(self._in_sight.start, self.column, total - shown), self.column - shown + 1)
