@@ -1,4 +1,4 @@
-"""The eval grid's speed from a key to the bytes that draw its result, while 200 rows × 4 fill and once they are full."""
+"""The time from a key in an eval's grid to the bytes that draw its result, while it fills and once it is full."""
 
 import json
 import statistics

@@ -205,6 +205,7 @@ class EvalScreen(Screen[None]):
         self._header.show(header_line(evaluation, self.size.width - 2))
         self._scores.show(evaluation)
         self._grid.show(evaluation, rows)
+        self._draw_column(evaluation)
         if evaluation.status in _RESUMABLE:
             self._say(f"Press u to go on. {evaluation.error or 'Its runner has gone.'}", evaluation.status)
         else:
@@ -215,11 +216,9 @@ class EvalScreen(Screen[None]):
         self._notice.display = bool(text)
         self._notice.show(Line([(text, tone)]))
 
-    @on(Grid.Moved)
-    def _describe(self) -> None:
-        if (evaluation := self._evaluation) is None:
-            return
-        row, column = self._grid.current, self._grid.column
+    def _draw_column(self, evaluation: Evaluation) -> None:
+        """A move within a column leaves these alone, since a new title repaints its whole panel."""
+        column = self._grid.column
         self._scores.put_cursor(column)
         self._scores.repaint()
         self._grid.repaint()
@@ -227,6 +226,14 @@ class EvalScreen(Screen[None]):
         result = evaluation.results[column]
         against = "" if result.p_value is None else f"{letter_of(column)} against the best: {against_the_best(result)}"
         self.query_one("#summary").border_subtitle = against
+
+    @on(Grid.Moved)
+    def _describe(self) -> None:
+        if (evaluation := self._evaluation) is None:
+            return
+        row, column = self._grid.current, self._grid.column
+        if self._described is None or self._described[1] != column:
+            self._draw_column(evaluation)
         title, blocks = "", []
         if self._shows_about:
             title, blocks = f"Eval {evaluation.id}", about_blocks(evaluation)
