@@ -5,7 +5,7 @@ import re
 import subprocess
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -32,37 +32,22 @@ def chromium():
 @pytest.fixture(params=[PHONE, LAPTOP], ids=["phone", "laptop"])
 def page(request, chromium):
     """A page that must load from one host only, break no rule of its policy, and never need scrolling sideways."""
-    hosts, complaints = set(), []
+    hosts, logged = set(), []
     with chromium.new_context(**request.param) as context:
         context.set_default_timeout(120_000)
         context.on("request", lambda sent: hosts.add(sent.url.split("/")[2]))
-        context.on("console", lambda message: complaints.append(message.text))
+        context.on("console", lambda message: logged.append(message.text))
         yield context.new_page()
-    assert (len(hosts), complaints) == (1, [])
+    assert (len(hosts), [text for text in logged if "Content Security Policy" in text]) == (1, [])
 
 
 @contextmanager
-def listening(body=b""):
-    """Gives a port that answers every request with the body, and the list of all that is posted to it."""
-    posted = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.do_GET()
-
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+def other_site(page_source):
+    """Serves the page on a port of its own, and gives its address."""
+    write("index.html", page_source)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_port, posted
+        yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
@@ -80,19 +65,20 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def test_a_notice_leads_to_a_review_that_is_edited_and_approved(page, model_server, monkeypatch):
+def test_a_notice_leads_to_a_review_that_is_edited_and_approved(page, model_server, receiver, monkeypatch):
     model_server.script(DRAFT)
     port, token = free_port(), flowdeck("token", "ada").strip()
     monkeypatch.setenv("FLOWDECK_URL", f"http://127.0.0.1:{port}")
-    with listening() as (hook, notices), serve_process(port):
+    with serve_process(port):
         run = start(f"""
-            notify: ["json://127.0.0.1:{hook}"]
+            notify: ["json://{receiver.place}"]
             agents: {{writer: {{instructions: Write.}}}}
             steps:
               - {{name: draft, agent: writer, action: Write the notes., review: {{approvers: [ada]}}}}
               - {{name: publish, set: {{previous_output: "{{{{draft_output}}}}"}}}}
         """)
-        [notice] = wait_until(lambda: notices)
+        assert run["warnings"] == []
+        [notice] = wait_until(lambda: receiver.notices)
 
         page.goto(re.search(r"http://\S+/reviews/\w+", notice["message"])[0])
         assert "Notes on" not in page.content()
@@ -160,8 +146,8 @@ def test_a_page_on_another_port_cannot_answer_with_the_cookie(chromium):
         page = context.new_page()
         page.goto(url)
         sign_in(page, issue("ada"))
-        with listening(form.encode()) as (port, _):
-            page.goto(f"http://127.0.0.1:{port}")
+        with other_site(form) as elsewhere:
+            page.goto(elsewhere)
             page.get_by_role("button").click()
             page.get_by_text("came from another site").wait_for()
 

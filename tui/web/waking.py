@@ -25,13 +25,15 @@ class Waker:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def wake(self, run_id: str) -> None:
-        """Returns once a runner has been asked for. If that takes long, it goes on in the background."""
+        """Returns once a runner has been asked for. If that is under way or takes long, it goes on meanwhile."""
+        is_under_way = run_id in self._turns
         if (asked := self._next.get(run_id)) is None:
             asked = self._next[run_id] = asyncio.Event()
             self._tasks.add(task := asyncio.create_task(self._take_turn(run_id)))
             task.add_done_callback(self._tasks.discard)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asked.wait(), _PATIENCE_SECONDS)
+        if not is_under_way:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asked.wait(), _PATIENCE_SECONDS)
 
     async def finish(self) -> None:
         """Waits until every answer so far has its runner."""
