@@ -26,6 +26,8 @@ class Address:
         url = _parsed(public.strip())
         if url.scheme not in ("http", "https") or not url.host or url.user or url.query_string or url.fragment:
             raise UsageError("FLOWDECK_URL must be the server's public address, such as https://flows.example.com.")
+        if url.parts[1:2] == ("api",):
+            raise UsageError("The path in FLOWDECK_URL cannot start with /api, which the JSON routes have.")
         return cls(host, url)
 
     @property

@@ -1,6 +1,7 @@
 """Reads a request's body, within limits."""
 
 import asyncio
+from codecs import BOM_UTF8
 from typing import TypeVar
 from urllib.parse import parse_qsl
 
@@ -20,7 +21,7 @@ async def read_json(request: web.Request, shape: type[T]) -> T:
     """No body counts as `{}`."""
     body = await _read(request)
     try:
-        return msgspec.json.decode(body.strip() or b"{}", type=shape)
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"The body is not the JSON that this route takes: {error}.") from None
 

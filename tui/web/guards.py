@@ -70,8 +70,9 @@ async def _admit(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def _path_of(request: web.Request) -> str:
-    """A proxy may or may not have taken off the public address's own path."""
-    path, root = request.rel_url.raw_path, request.app[SITE].address.root
+    """Goes by the route that matched, since a path has many spellings. A proxy may have taken off its start."""
+    resource, root = request.match_info.route.resource, request.app[SITE].address.root
+    path = resource.canonical if resource else request.rel_url.raw_path
     return path.removeprefix(root) if path.startswith(f"{root}/") else path
 
 

@@ -12,6 +12,7 @@ from tests.support.web import html, issue, served, submit
 async def test_nothing_is_shown_or_changed_without_signing_in(site, waiting):
     review, stranger, browser = waiting(), site.visitor(), await site.browser()
     routes = [("GET", "/api/reviews"), ("GET", f"/api/runs/{review.run}"), ("GET", "/api/other")]
+    routes += [("POST", f"/%61pi/reviews/{review.id}/approve")]
     routes += [("POST", f"/api/reviews/{review.id}/{action}") for action in ("approve", "reject")]
     session = browser.cookies["flowdeck_session"]
 

@@ -65,7 +65,7 @@ async def test_a_burst_of_answers_finishes_the_run_without_a_process_for_each(st
 async def test_an_answer_is_kept_where_the_run_cannot_go_on(site, waiting):
     review, program = waiting(), site.program()
 
-    response = await program.post(f"/api/reviews/{review.id}/reject", json={"note": "Shorter."})
+    response = await program.post(f"/api/reviews/{review.id}/reject", content='\ufeff{"note": "Shorter."}')
     await asyncio.to_thread(wait_until, lambda: "cannot go on yet" in site.log[-1])
 
     assert (response.status_code, review.answer.note) == (200, "Shorter.")
