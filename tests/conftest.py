@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -15,6 +16,9 @@ pytest_plugins = [
     "tests.support.receivers",
     "tests.support.servers",
 ]
+
+# As in the command itself. With LiteLLM and Textual loaded, the default spends a tenth of the suite on collections.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
