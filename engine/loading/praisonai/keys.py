@@ -10,7 +10,7 @@ def _without_advice(names: str) -> dict[str, str]:
 
 SANDBOX = ("tools_run_on", "run_on", "sandbox")
 # Where one of these is on, the file counts on a person being asked or on something being held back.
-GUARDS = ("approval", "human_input", "permissions")
+GUARDS = ("approval", "human_input", "permissions", "allow")
 # Keys under `workflow` that belong at the top.
 LIFTED = ("name", "description", "steps", "variables", "input", "process", "manager_llm", "agents")
 # Keys of an agent without tasks that belong to the task made for it.

@@ -35,6 +35,11 @@ _ADVICE = {
 }
 
 
+def strays_in_flow(entries: Entries) -> dict[str, str]:
+    maps = [node.entries for node in entries["notify"].items if node.entries] if "notify" in entries else []
+    return {"notify": "Give it addresses, or a map with `to`."} if any("to" not in each for each in maps) else {}
+
+
 def strays_in_step(entries: Entries) -> dict[str, str]:
     """Gives each such key with what to write in its place."""
     kinds = {key for key in entries if key in KINDS and not KINDS[key].keys.is_also_option}
@@ -50,7 +55,7 @@ def strays_in_step(entries: Entries) -> dict[str, str]:
 
 def strays_in_agent(entries: Entries) -> dict[str, str]:
     is_outside = "acp" in entries and entries["acp"].switch is None and not entries["acp"].entries
-    strays = [] if is_outside else ["acp", "env", "max_silence"]
+    strays = [] if is_outside else ["acp", "env", "max_silence", "allow"]
     if "compact" in entries and entries["compact"].switch is None:
         strays.append("compact")
     return {key: _ADVICE.get(key, "") for key in strays}

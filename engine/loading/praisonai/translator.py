@@ -63,6 +63,7 @@ class Translator:
             steps += [item.holding({"include": _under("include", item)}) for item in includes.items]
             entries["steps"] = includes.holding(steps)
         self._choose_process(entries)
+        self._drop(entries, later_keys.strays_in_flow(entries) if self.recognised else {})
         self._drop(entries, keys.IDLE_IN_FLOW | (keys.IDLE_IN_MARKED_FLOW if self.recognised else {}))
         return entries
 

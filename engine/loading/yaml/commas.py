@@ -14,7 +14,6 @@ _COLON = re.compile(r"\s*:")
 # What may be a key after all, as in {action: Go, confirm}, {action: Go, confirm:true} or {age: integer, city}.
 _BROKEN_ENTRY = re.compile(r"([^\W\d]\w*+)( *[:=].*| true| false| [\d.]+)?", re.DOTALL)
 _SETTING = re.compile(r"(?P<key>[^\W\d][\w-]*+(?: \w++)??)(?:(?P<mark> *[:=]| ) *(?P<value>[^\s/]\S*))?")
-_SENTENCES = ("action", "instructions", "expected_output", "description", "goal", "backstory", "message", "shell")
 _USE_QUOTES = "If it is more of the text, put quotes around all of that text."
 
 
@@ -49,7 +48,7 @@ def with_text_rejoined(
 ) -> Iterator[tuple[YamlNode, YamlNode]]:
     found: list[tuple[YamlNode, YamlNode, list[YamlNode]]] = []
     for key, value in pairs:
-        if found and value.is_null and _goes_on(found[-1][0].text, found[-1][1], key, findings):
+        if found and value.is_null and _goes_on(found[-1][1], key, findings):
             found[-1][2].append(key)
         else:
             found.append((key, value, []))
@@ -74,7 +73,7 @@ def _with_its_comma(piece: YamlNode) -> str:
     return ("," if follows_at_once else ", ") + str(piece.value)
 
 
-def _goes_on(under: str, before: YamlNode, piece: YamlNode, findings: Findings) -> bool:
+def _goes_on(before: YamlNode, piece: YamlNode, findings: Findings) -> bool:
     text = str(piece.value)
     if not (before.plain and before.text and piece.plain):
         return False
@@ -84,8 +83,4 @@ def _goes_on(under: str, before: YamlNode, piece: YamlNode, findings: Findings) 
         return True
     if not isinstance(before.data(), str) or before.text in TYPE_NAMES:
         return False
-    if entry[1] not in FIRST_KEYS and not findings.closest(entry[1], FIRST_KEYS, cutoff=0.85):
-        return True
-    if under in _SENTENCES:
-        findings.warn(piece.at, f"The comma ends the text, and `{text}` is read as a key with no value. {_USE_QUOTES}")
-    return False
+    return entry[1] not in FIRST_KEYS and not findings.closest(entry[1], FIRST_KEYS, cutoff=0.85)

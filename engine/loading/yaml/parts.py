@@ -121,6 +121,8 @@ class PartReader:
             if written.is_null and field in _NEVER_EMPTY:
                 advice = f"Give it a value, or take it out.{advice_on_commas(written)}"
                 self.findings.error(written.head, f"`{written.key}` is empty. {advice}")
+            elif advice := advice_on_commas(written):
+                self.findings.warn(written.head, f"`{written.key}` is read as a key with no value.{advice}")
             elif field not in ready and not written.is_null:
                 value = self._value(model, field, written)
                 values |= {} if value is ... else {field: value}

@@ -123,7 +123,7 @@ steps:
 
 def test_a_waiting_run_goes_on_with_a_key_that_its_release_took_for_text(monkeypatch):
     with monkeypatch.context() as released:
-        released.setattr("flowdeck.engine.loading.yaml.commas.is_a_setting", lambda *_, **__: False)
+        released.setattr("flowdeck.engine.loading.yaml.commas.report_if_a_key", lambda *_, **__: False)
         waiting = run_yaml("steps: [{approve: Go on}, {shell: echo deploy, needs_approval:true}]")
 
     result = approved(waiting)

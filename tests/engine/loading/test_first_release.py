@@ -50,6 +50,7 @@ def test_a_refusal_says_to_use_quotes(step):
         "steps: [{parallel: [action: Go], verify: true}]",
         "steps: [{action: Go, attach: true}]",
         "steps: [{action: Go, capture: true}]",
+        "notify: {email: me}\nsteps: [action: Go]",
         "roles: {a: {role: r, tasks: {t: {description: Go, verify: true}}}}",
         "agents: {a: {instructions: Go, env: {A: b}}}",
     ],
