@@ -1,5 +1,7 @@
 """The grid of rows by combinations, which draws only the cells in sight."""
 
+from collections.abc import Callable
+
 from rich.cells import cell_len
 from textual.message import Message
 
@@ -18,14 +20,13 @@ class Grid(RowList[int]):
 
     keeps_cursor = True
 
-    class Moved(Message):
-        pass
-
     class Opened(Message):
         pass
 
-    def __init__(self) -> None:
+    def __init__(self, on_move: Callable[[], None]) -> None:
+        """`on_move` is called at once, so that what it draws is in the same frame as the cursor."""
         super().__init__(id="grid")
+        self._moved = on_move
         self.heading = Bar(id="columns")
         self.column = 0
         self._evaluation: Evaluation | None = None
@@ -60,12 +61,13 @@ class Grid(RowList[int]):
         return Line(parts)
 
     def moved_to(self, row: int) -> None:
-        self.post_message(self.Moved())
+        self._moved()
 
     def clicked(self, row: int, x: int) -> None:
         place = (x - self._number - self._text - self._expected) // self._cell
         if 0 <= place < len(self._in_sight):
             self.column = self._in_sight[place]
+            self._moved()
 
     def action_open(self) -> None:
         self.post_message(self.Opened())

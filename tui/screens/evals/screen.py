@@ -50,7 +50,7 @@ class EvalScreen(Screen[None]):
         self._id_of_eval = eval_id
         self._evaluation: Evaluation | None = None
         self._header, self._notice, self._hints = Bar(), Bar(id="notice"), KeyHints()
-        self._scores, self._grid, self._plot = Scores(), Grid(), Plot()
+        self._scores, self._grid, self._plot = Scores(), Grid(self._describe), Plot()
         self._rows = Vertical(self._grid.heading, self._grid, id="rows", classes="panel")
         self._detail = Document(id="detail", classes="panel")
         # "", "disagree" or "missed", and for the last the column that it is about.
@@ -227,7 +227,6 @@ class EvalScreen(Screen[None]):
         against = "" if result.p_value is None else f"{letter_of(column)} against the best: {against_the_best(result)}"
         self.query_one("#summary").border_subtitle = against
 
-    @on(Grid.Moved)
     def _describe(self) -> None:
         if (evaluation := self._evaluation) is None:
             return
