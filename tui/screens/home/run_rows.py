@@ -14,7 +14,7 @@ from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, forma
 from flowdeck.tui.widgets.keyed_rows import Row
 from flowdeck.tui.widgets.lines import Part, fit, width_of
 
-# The widths from which a row has its time and its id, and its tokens.
+# The widths from which a row has its time and its id, and from which its tokens never give way to its label.
 _WIDE, _VERY_WIDE = 94, 134
 # A run's model and variables get this much before its news gets any.
 _LEAST_LABEL = 28
@@ -35,9 +35,13 @@ def run_rows(runs: Sequence[RunSummary], now: float, width: int, marked: Collect
         ]
         for run, name in zip(runs, names, strict=True)
     ]
-    rights = _figures(runs, now, width)
+    providers = width >= _VERY_WIDE
+    rights = _figures(runs, now, width, counts_tokens=width >= _WIDE)
+    wanted = max(map(cell_len, run_labels(runs, width, providers=providers))) + _LEAST_LABEL // 2
+    if width < _VERY_WIDE and width_of(lefts[0]) + wanted + width_of(rights[0]) > width:
+        rights = _figures(runs, now, width, counts_tokens=False)
     room = width - width_of(lefts[0]) - width_of(rights[0])
-    labels = run_labels(runs, max(min(room, _LEAST_LABEL), room * 3 // 5), providers=width >= _VERY_WIDE)
+    labels = run_labels(runs, max(min(room, _LEAST_LABEL), room * 3 // 5), providers=providers)
     label_width = max(map(cell_len, labels))
     rows = []
     for run, left, label, right in zip(runs, lefts, labels, rights, strict=True):
@@ -52,13 +56,13 @@ def run_rows(runs: Sequence[RunSummary], now: float, width: int, marked: Collect
     return rows
 
 
-def _figures(runs: Sequence[RunSummary], now: float, width: int) -> list[list[Part]]:
+def _figures(runs: Sequence[RunSummary], now: float, width: int, *, counts_tokens: bool) -> list[list[Part]]:
     """Gives the right end of each row, in columns that are no wider than they must be."""
     rows: list[list[Part]] = []
     for run in runs:
         usage = run.usage
         cost = format_cost(usage.cost) if usage.calls or run.saved.calls else ""
-        tokens = f"{format_spent_tokens(usage)} tokens" if width >= _VERY_WIDE and not run.rehearsal else ""
+        tokens = f"{format_spent_tokens(usage)} tokens" if counts_tokens and not run.rehearsal else ""
         rows.append(
             [
                 (format_duration(_seconds_of(run, now)) if width >= _WIDE else "", ""),
