@@ -8,12 +8,12 @@ from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.journal.result import RunResult, UsageTotal
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.shared.differences import (
-    NOTHING_DIFFERS,
     differences_of,
     savings_text,
     seconds_of,
     spending_text,
     totals_text,
+    what_is_the_same,
 )
 from flowdeck.tui.shared.pairs import MARKS, Pair, Side, both_figures, pairs_of
 
@@ -32,7 +32,7 @@ def draw_comparison(earlier: RunView, later: RunView) -> str:
     for each in differences:
         lines.append(f"≠ {each.title}: {each.in_brief(_WIDTH)}")
         lines += [indent(each.diff, _INDENT)] if each.is_long else []
-    lines += [] if differences else [f"= {NOTHING_DIFFERS}"]
+    lines += [] if differences else [f"= {what_is_the_same(earlier, later)}"]
     whole, *steps = pairs_of(earlier, later)
     differing = [pair for pair in steps if pair.differs]
     alike = Counter(pair.change for pair in steps if not pair.differs)

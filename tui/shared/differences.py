@@ -15,7 +15,6 @@ from flowdeck.tui.shared.diff import diff_text
 from flowdeck.tui.shared.setups import MODEL, models_text, setup_labels, told_apart
 from flowdeck.tui.shared.text import GLYPHS, format_cost, format_duration, format_spent_tokens
 
-NOTHING_DIFFERS = "The flow, the models, the input and the variables are the same."
 _LONGEST_ON_A_LINE = 60
 
 
@@ -69,6 +68,12 @@ def differences_of(earlier: RunView, later: RunView) -> list[Difference]:
         *_by_name("file", *_texts(one, other)),
     ]
     return [each for each in found if each.before != each.after]
+
+
+def what_is_the_same(earlier: RunView, later: RunView) -> str:
+    """For runs with no differences. A flow that has no file leaves no text to compare."""
+    has_text = earlier.created.definition.files and later.created.definition.files
+    return f"The {'flow, the ' if has_text else ''}models, the input and the variables are the same."
 
 
 def seconds_of(view: RunView) -> float:

@@ -16,12 +16,12 @@ from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.dialogs.base import MUTED
 from flowdeck.tui.shared.differences import (
-    NOTHING_DIFFERS,
     Difference,
     differences_of,
     savings_text,
     spending_text,
     totals_text,
+    what_is_the_same,
 )
 from flowdeck.tui.shared.pairs import MARKS, Pair, both_figures, pairs_of
 from flowdeck.tui.shared.text import printable
@@ -152,7 +152,7 @@ def _header(earlier: RunView, later: RunView, differences: list[Difference], wid
         titles = printable(", ".join(dict.fromkeys(each.title for each in rest)))
         lines.append(Content.assemble((fit(f"≠ {len(rest)} more", _TITLE_WIDTH), "$warning"), titles))
     if not differences:
-        lines.append(Content.styled(f"= {NOTHING_DIFFERS}", MUTED))
+        lines.append(Content.styled(f"= {what_is_the_same(earlier, later)}", MUTED))
     return Content("\n").join(lines)
 
 
