@@ -1,12 +1,14 @@
 """The inbox: the first few reviews of each run that waits, or all of one run's, a page at a time."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from aiohttp import web
 
 from flowdeck.engine.api.client import Client
+from flowdeck.engine.base.errors import StoreError
 from flowdeck.engine.journal.events import PauseOpened
 from flowdeck.engine.journal.summary import RunSummary
 from flowdeck.tui.web.rendering import page
@@ -49,17 +51,17 @@ def _of_all_runs(request: web.Request, client: Client) -> web.Response:
     for run_id, pause in sorted(waiting, key=lambda review: not may_answer(review.pause, request[PERSON])):
         by_run.setdefault(run_id, []).append(pause)
     runs, paging = _paged(request, list(by_run), _RUNS_A_PAGE)
-    groups = [_group(request, client.history.summary(run_id), by_run[run_id]) for run_id in runs]
+    groups = [_group(request, client, run_id, by_run[run_id]) for run_id in runs]
     return page(request, "inbox", groups=groups, total=len(waiting), runs=len(by_run), paging=paging)
 
 
-def _group(request: web.Request, run: RunSummary, pauses: list[PauseOpened]) -> Group:
+def _group(request: web.Request, client: Client, run_id: str, pauses: list[PauseOpened]) -> Group:
     first, person = pauses[:_ROWS_OF_EACH_RUN], request[PERSON]
-    has_items = any(part.isdecimal() for pause in first for part in pause.address.split("/"))
-    if not has_items or run.status in ("newer", "damaged"):
-        return Group(run, [row_of(pause, None, person) for pause in first], len(pauses))
-    with request.app[SITE].backend.view(run.id) as view:
-        return Group(run, [row_of(pause, view, person) for pause in first], len(pauses))
+    if any(part.isdecimal() for pause in first for part in pause.address.split("/")):
+        # Only the journal names a loop's items. A run that cannot be read is still listed, from its summary.
+        with suppress(StoreError), request.app[SITE].backend.view(run_id) as view:
+            return Group(RunSummary.of(view), [row_of(pause, view, person) for pause in first], len(pauses))
+    return Group(client.history.summary(run_id), [row_of(pause, None, person) for pause in first], len(pauses))
 
 
 def _of_one_run(request: web.Request, client: Client) -> web.Response:

@@ -197,3 +197,15 @@ async def test_the_progress_of_a_run(browser, store, stage, texts):
 
     assert [text for text in texts if text not in words(shown)] == []
     assert bool(html(shown).find("meta", attrs={"http-equiv": "refresh"})) == (stage == "running")
+
+
+async def test_a_run_that_cannot_be_read_says_so_and_spoils_no_other(browser, store, waiting):
+    story = Story(store, "aa00000001", "Tickets", plan("each", "loop"))
+    story.pause("each/1/reply")
+    story.add(ev.PauseWithdrawn(id="missing"))
+    story.die()
+    waiting()
+
+    assert "2 reviews in 2 runs" in words(await browser.get("/"))
+    for _ in range(2):
+        assert "It is damaged" in words(await browser.get("/runs/aa00000001"))
