@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import App, SystemCommand
+from textual.await_remove import AwaitRemove
 from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widget import Widget
 
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.api.locations import home
@@ -104,6 +107,12 @@ class FlowdeckApp(App[None]):
         if isinstance(event, events.Key):
             self.last_key_at = time.monotonic()
         await super().on_event(event)
+
+    def _prune(self, *nodes: Widget, parent: DOMNode | None = None) -> AwaitRemove:
+        # Textual cancels a node's workers only after its children have gone, so one could still try to draw on them.
+        for node in nodes:
+            self.workers.cancel_node(node)
+        return super()._prune(*nodes, parent=parent)
 
     def open_run(self, run_id: str) -> None:
         """Shows the run, the chat that it is part of, or an eval, in place of whatever lies above the home screen."""

@@ -1,9 +1,12 @@
+import asyncio
 import sqlite3
 import subprocess
 import sys
 import threading
 
 import pytest
+from textual.screen import Screen
+from textual.widgets import Static
 
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal import events as ev
@@ -12,6 +15,24 @@ from tests.support.runs import SMALL, Story, console, panel, plan, release_notes
 from tests.tui.run import stories
 
 pytestmark = pytest.mark.usefixtures("frozen")
+
+
+async def test_a_closing_screens_worker_ends_before_its_widgets_go(store):
+    class Busy(Screen):
+        def compose(self):
+            yield Static("busy")
+
+        async def draw_for_ever(self):
+            while True:
+                self.query_one(Static)
+                await asyncio.sleep(0)
+
+    async with console(store, release_notes(store, "running").id) as pilot:
+        await pilot.app.push_screen(screen := Busy())
+        worker = screen.run_worker(screen.draw_for_ever())
+        await asyncio.sleep(0)
+        await pilot.app.pop_screen()
+        assert worker.is_cancelled and not isinstance(worker.error, Exception)
 
 
 async def test_a_new_review_rings_and_marks_the_title_but_takes_no_key(store, monkeypatch):

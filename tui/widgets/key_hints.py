@@ -13,9 +13,6 @@ _ALWAYS = [Binding("q", "app.quit", "Quit"), Binding("?", "app.help", "Help")]
 class KeyHints(Bar):
     def draw(self) -> None:
         """The last keys give way where there is no room."""
-        # A closing screen loses its widgets before its workers are cancelled.
-        if not self.is_attached:
-            return
         shown = (key for key in self.screen.BINDINGS if isinstance(key, Binding) and key.show and key.description)
         hints = [_hint(key) for key in shown if self.screen.check_action(*parse(key.action)[1:])]
         always = joined(map(_hint, _ALWAYS), _GAP)
