@@ -34,12 +34,13 @@ steps:
 """
 # By model and style: how many answers of 100 are wrong, and the tokens of a reply.
 _HABITS = {
-    ("gpt-4o-mini", "quick"): (36, 4),
-    ("gpt-4o-mini", "careful"): (16, 420),
-    ("gpt-4o", "quick"): (26, 4),
-    ("gpt-4o", "careful"): (8, 160),
+    ("small", "quick"): (36, 4),
+    ("small", "careful"): (16, 420),
+    ("large", "quick"): (26, 4),
+    ("large", "careful"): (8, 160),
 }
 _PROMPT_TOKENS = 900
+_DOLLARS_A_TOKEN = {"small": 3e-7, "large": 3e-6}
 
 
 def sample_request(folder: Path, rows: int = 60) -> EvalRequest:
@@ -49,14 +50,14 @@ def sample_request(folder: Path, rows: int = 60) -> EvalRequest:
     cases += [(f"{ticket} #{number}", team) for number in range(rows // len(cases)) for ticket, team in cases]
     with (folder / "cases.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("input", "team"), *cases[:rows]])
-    models = ["openai/gpt-4o-mini", "openai/gpt-4o"]
+    models = ["openai/small", "openai/large"]
     return EvalRequest(data="cases.csv", expect="team", models=models, variables={"style": ["quick", "careful"]})
 
 
 def sort_ticket(request: Request, seconds_a_token: float = 0) -> Answer | Refusal:
     model, style = request.body["model"], "careful" if "Be careful" in request.prompt else "quick"
     ticket, team = next(entry for entry in _TICKETS.items() if entry[0] in request.prompt)
-    if (model, style) == ("gpt-4o-mini", "careful") and request.prompt.endswith("refund?"):
+    if (model, style) == ("small", "careful") and request.prompt.endswith("refund?"):
         return Refusal(400, "The request was flagged by the content filter.")
     wrong, tokens = _HABITS[model, style]
     # Hard tickets are hard for every model, and some luck is each one's own.
@@ -65,7 +66,9 @@ def sort_ticket(request: Request, seconds_a_token: float = 0) -> Answer | Refusa
     ) % 100
     if luck < wrong:
         team = "billing" if team == "accounts" else "accounts"
-    return Answer(team, usage=(_PROMPT_TOKENS, tokens), delay=seconds_a_token * (tokens + 200))
+    cost = (_PROMPT_TOKENS + 4 * tokens) * _DOLLARS_A_TOKEN[model]
+    usage = {"prompt_tokens": _PROMPT_TOKENS, "completion_tokens": tokens, "cost": cost}
+    return Answer(team, usage=usage, delay=seconds_a_token * (tokens + 200))
 
 
 @contextmanager
