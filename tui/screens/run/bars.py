@@ -177,7 +177,8 @@ def _message_hint(feed: Feed) -> list[Hint]:
 
 def _run_hints(feed: Feed) -> list[tuple[str, str]]:
     view, status = feed.view, feed.status
-    if status in FINAL_STATUSES:
+    # An eval's row is made again, and never resumed.
+    if status in FINAL_STATUSES or (view.created.options.eval_id and status != "running"):
         compare = [("c", "Compare")] if view.created.options.rerun_of else []
         return [("R", "Rerun"), *compare, ("t", "Timeline")]
     hints = [("r", "Review")] if feed.open_pauses else []
