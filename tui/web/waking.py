@@ -6,6 +6,7 @@ from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from flowdeck.engine.base.errors import FlowdeckError
+from flowdeck.engine.journal.events import RunStopped
 from flowdeck.engine.journal.view import RunView
 from flowdeck.tui.web.backend import Backend
 
@@ -43,10 +44,11 @@ class Waker:
         async with self._turns.setdefault(run_id, asyncio.Lock()), self._starts:
             asked = self._next.pop(run_id)
             try:
-                if await self._backend.read_run(run_id, lambda view: view.has_work):
+                has_work, stopped = await self._backend.read_run(run_id, lambda view: (view.has_work, view.stopped))
+                if has_work:
                     await self._backend.wake(run_id)
                     asked.set()
-                    while await self._backend.read_run(run_id, _runner_is_starting):
+                    while await self._backend.read_run(run_id, lambda view: _runner_is_starting(view, stopped)):
                         await asyncio.sleep(_LOOK_SECONDS)
             except (FlowdeckError, OSError) as error:
                 self._report(f"The answer is recorded, but the run {run_id} cannot go on yet. {error}")
@@ -54,6 +56,9 @@ class Waker:
                 asked.set()
 
 
-def _runner_is_starting(view: RunView) -> bool:
+def _runner_is_starting(view: RunView, stopped_before: RunStopped | None) -> bool:
     """A run whose runner never arrives shows as interrupted after some seconds, which ends this too."""
+    if view.stopped != stopped_before:
+        # It has come, and may have left again between two looks.
+        return False
     return view.status == "running" and not view.runner_alive and not view.created.options.temporal
