@@ -7,6 +7,9 @@ from msgspec import UNSET
 from flowdeck.engine.base.data import Data
 from flowdeck.engine.journal.nodes import Node, Pause
 
+# Kinds whose output is only that of the last step inside them.
+SEQUENCES = ("if", "route", "branch", "steps", "include")
+
 
 class ItemOutcome(NamedTuple):
     status: str
@@ -59,8 +62,30 @@ def outcome_of(item: Node) -> ItemOutcome:
     inside = [node for node in item.walk() if node.ended and item_around(node) is item]
     if rejected := next((node for node in inside if node.state == "rejected"), None):
         return ItemOutcome("rejected", rejected.error or "")
+    if refusal := next(filter(None, map(refusal_at, inside)), None):
+        return ItemOutcome("rejected", refusal)
     errors = [node.error for node in inside if node.ended and node.ended.handled and node.error]
     return ItemOutcome("failed" if errors and item.ended.output is UNSET else "done", "; ".join(errors))
+
+
+def refusal_at(node: Node) -> str:
+    """Says why a `review` step threw away the output before it. The step itself then counts as done."""
+    if node.kind != "review" or not node.pauses or (answer := node.pauses[-1].answer) is None:
+        return ""
+    opened = node.pauses[-1].opened
+    if answer.action == "timeout":
+        return "nobody answered in time" if opened.on_timeout == "skip" else ""
+    if answer.action == "reject" and (opened.on_reject == "skip" or answer.drop):
+        return f"rejected by {answer.by}" + (f": {answer.note}" if answer.note else "")
+    return ""
+
+
+def ends_rejected(step: Node) -> bool:
+    """Says whether the step or item was rejected, or else the last that ran of the steps inside it."""
+    if step.state == "rejected" or refusal_at(step):
+        return True
+    ran = [inner for inner in step.children if inner.ended and inner.state != "skipped"]
+    return step.kind in ("item", *SEQUENCES) and bool(ran) and ends_rejected(ran[-1])
 
 
 def decision_of(pause: Pause) -> str:

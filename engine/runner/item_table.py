@@ -19,10 +19,9 @@ from flowdeck.engine.journal.items import (
 )
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.journal.view import RunView
+from flowdeck.engine.runner.item_outputs import outputs_of
 
 OUTCOME_COLUMNS = ("status", "error", "decision", "reviewer", "edited")
-# Kinds whose output is only that of the last step inside them.
-_HOLDERS = ("if", "route", "branch", "steps", "include", "parallel")
 
 
 def item_table(view: RunView, step: str = "") -> Sheet:
@@ -76,7 +75,7 @@ def _rows_of(view: RunView, loop: Node) -> Iterator[tuple[dict[str, Data], dict[
         if item := started.get(number):
             status, error = outcome_of(item)
             outcome |= {"status": view.state_of(item) if status == "running" else status, "error": error}
-            yield _fields(*item_value(item)), _outputs(item), outcome | _decision(item)
+            yield _fields(*item_value(item)), outputs_of(item), outcome | _decision(item)
         else:
             own = _fields(name, read[number - 1]) if number <= len(read) else {}
             yield own, {}, outcome | {"status": "not started"}
@@ -97,33 +96,6 @@ def _fields(name: str, value: Data) -> dict[str, Data]:
     """A field with the name of one of the table's own columns becomes, say, `ticket.status`."""
     columns = as_columns(value, name)
     return {f"{name}.{key}" if key in OUTCOME_COLUMNS else key: cell for key, cell in columns.items()}
-
-
-def _outputs(holder: Node) -> dict[str, Data]:
-    columns: dict[str, Data] = {}
-    before: Node | None = None
-    for node in holder.children:
-        if node.kind in _HOLDERS:
-            add_columns(columns, _outputs(node))
-        elif node.kind == "review" and before and node.pauses and (answer := node.pauses[-1].answer):
-            # The step before it gave only the first draft.
-            columns = {key: cell for key, cell in columns.items() if key.partition(".")[0] != before.name}
-            if node.state == "done" and answer.action != "reject":
-                final = node.pauses[-1].opened.content if answer.edit is UNSET else answer.edit
-                add_columns(columns, as_columns(final, before.name, f"{before.name}."))
-        elif node.ended and node.state == "done" and node.kind not in ("approve", "review", "attempt"):
-            for name, value in _values_of(node).items():
-                add_columns(columns, as_columns(value, name, f"{name}."))
-        before = node
-    return columns
-
-
-def _values_of(step: Node) -> dict[str, Data]:
-    assert step.ended
-    values = dict(step.ended.variables) if step.kind in ("set", "ask") else {}
-    if step.ended.output is not UNSET and not values:
-        values[step.name] = step.ended.output
-    return values
 
 
 def _decision(item: Node) -> dict[str, Data]:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from flowdeck.engine.base.data import Data, as_text, block_text
 from flowdeck.engine.documents.table_files import Sheet, csv_bytes, looks_like_formula, workbook_bytes
-from flowdeck.engine.journal.items import ItemOutcome, as_columns, free_name, item_value, items_of, outcome_of
+from flowdeck.engine.journal.items import (
+    ItemOutcome,
+    as_columns,
+    ends_rejected,
+    free_name,
+    item_value,
+    items_of,
+    outcome_of,
+)
 from flowdeck.engine.journal.nodes import Node
 
 TABLES = (".csv", ".xlsx")
@@ -50,7 +58,7 @@ def content_of_loop(suffix: str, joined: str, outputs: list[Data], loop: Node) -
     for item in items_of(loop):
         outcome = outcome_of(item)
         # After a rejected last step, an item's output is only that of the step before.
-        is_unfinished = outcome.status == "rejected" and item.children[-1].state != "done"
+        is_unfinished = outcome.status == "rejected" and (item.children[-1].state != "done" or ends_rejected(item))
         if outcome.status != "done" and (entries[int(item.name) - 1] is None or is_unfinished):
             entries[int(item.name) - 1] = _Gap(*item_value(item), outcome)
     if suffix == ".csv" and _are_csv_lines(entries):

@@ -179,3 +179,53 @@ def test_a_drop_at_any_depth_ends_only_its_item(flowdeck, body):
     flowdeck("approve", second.id)
 
     assert resume(result.id).output == "kept 2"
+
+
+DRAFT = "{name: reply, set: {previous_output: 'Re {{item}}'}}"
+GATE = "review: {on_reject: skip}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{DRAFT}, {{{GATE}}}",
+        f"{DRAFT}, {{name: note, set: {{seen: 1}}}}, {{if: {{condition: '{{{{item}}}} > 0', then: [{{{GATE}}}]}}}}",
+        f"{{steps: [{DRAFT}]}}, {{{GATE}}}",
+        f"{{steps: [{DRAFT}], {GATE}}}",
+    ],
+)
+def test_a_table_shows_an_output_only_as_a_later_review_let_it_through(flowdeck, body):
+    steps = f"[{{name: sort, set: {{previous_output: new}}}}, {body}]"
+    result = run_yaml(
+        f"steps: [{{loop: {{over: [1, 2, 3, 4, 5], parallel: true}}, steps: {steps}, output_file: o.csv}}]"
+    )
+    ids = [review.id for review in sorted(result.reviews, key=lambda review: review.address)]
+    flowdeck("approve", ids[0])
+    flowdeck("approve", ids[1], "--edit", "Better")
+    flowdeck("reject", ids[2], "--drop")
+    flowdeck("reject", ids[3])
+    resume(result.id)
+
+    rows = rows_in(flowdeck("export", result.id, "--format", "csv").out)
+    assert [(row["sort"], row["reply"], row["status"], row["decision"], row["edited"]) for row in rows] == [
+        ("new", "Re 1", "done", "approved", "false"),
+        ("new", "Better", "done", "approved", "true"),
+        ("new", "", "dropped", "dropped", "false"),
+        ("new", "", "rejected", "rejected", "false"),
+        ("new", "", "waiting", "waiting", ""),
+    ]
+    flowdeck("approve", ids[4])
+    resume(result.id)
+    written = [row["output"] or row["status"] for row in rows_in(Path("o.csv").read_text())]
+    assert written == ["Re 1", "Better", "dropped", "rejected", "Re 5"]
+
+
+def test_a_table_shows_the_attempt_that_followed_a_rejection(flowdeck, model_server):
+    model_server.script("rude", "kind")
+    steps = "[{name: reply, action: Answer}, {review: {when: \"{{previous_output}} == 'rude'\"}}]"
+    result = run_yaml(f"steps: [{{loop: {{over: [1]}}, steps: {steps}}}]")
+    flowdeck("reject", result.reviews[0].id)
+    resume(result.id)
+
+    [row] = rows_in(flowdeck("export", result.id, "--format", "csv").out)
+    assert (row["reply"], row["status"]) == ("kind", "done")
