@@ -66,45 +66,74 @@ def restore(found: Environment, pins: Pins, *, may_change: Collection[str] = (),
     An edit of `.env` counts for the names in `may_change`. When someone is `mending` a run that failed, it counts for
     all, and so do the keys and model addresses of their terminal.
     """
-    variables = dict(found)
-    taken: list[str] = []
-    lost: list[str] = []
-    warnings: list[str] = []
     pins = {name: pin for name, pin in pins.items() if pin.kind != "terminal" or name not in found.saved}
-    # With no pin, as in a run of the first release, nothing tells which of two values the run began with.
-    doubtful = [name for name, saved in found.saved.items() if name not in pins and found[name] != saved]
+    restoring = _Restoring(found, may_change, mending)
     if not mending:
-        lost += [name for name in doubtful if name not in may_change and not holds_key(name, found[name])]
+        restoring.lose_doubtful(pins)
     for name, pin in pins.items():
-        here, saved = found.get(name), found.saved.get(name)
-        from_terminal = here != saved
+        restoring.settle(name, pin)
+    environment = Environment(restoring.variables, found.saved, found, found.pasted)
+    changes = [f"{name} has changed since the run started, and is used as it is now." for name in restoring.taken]
+    renewed = {name: _pin(environment, name, pins[name].kind) for name in restoring.taken}
+    return Restored(environment, pins | renewed, restoring.lost, restoring.warnings + changes)
+
+
+class _Restoring:
+    """Decides the value of each variable in turn."""
+
+    def __init__(self, found: Environment, may_change: Collection[str], mending: bool) -> None:
+        self._found, self._may_change, self._mending = found, may_change, mending
+        self.variables = dict(found)
+        # The variables whose new value counts from now on.
+        self.taken: list[str] = []
+        self.lost: list[str] = []
+        self.warnings: list[str] = []
+
+    def lose_doubtful(self, pins: Pins) -> None:
+        """With no pin, as in a run of the first release, nothing tells which of two values the run began with."""
+        for name, saved in self._found.saved.items():
+            here = self._found[name]
+            if name not in pins and here != saved and name not in self._may_change and not holds_key(name, here):
+                self.lost.append(name)
+
+    def settle(self, name: str, pin: Pin) -> None:
+        here, saved = self._found.get(name), self._found.saved.get(name)
         if pin.kind == "terminal":
-            if _digest_of(here) != pin.value and not mending:
-                warnings.append(
-                    f"{name} is not what it was in the terminal that started the run, and the later steps get it as it "
-                    "is now. To hold a run to one value, put it in .env."
-                )
+            self._flag_change(name, pin)
         elif pin.kind == "key":
-            if saved and not mending:
-                variables[name] = saved
-        elif mending and pin.kind == "address" and from_terminal:
+            if saved and not self._mending:
+                self.variables[name] = saved
+        elif self._mending and pin.kind == "address" and here != saved:
             if _digest_of(here) != pin.value:
-                taken.append(name)
-        elif (mending or name in may_change) and _digest_of(saved) != pin.saved and not _kept_by_terminal(pin, here):
-            _put(variables, name, saved)
-            taken.append(name)
+                self.taken.append(name)
+        elif self._edit_counts(name, pin):
+            _put(self.variables, name, saved)
+            self.taken.append(name)
         else:
-            sources = (saved, here, None) if pin.value == pin.saved else (here, saved, None)
-            first = [value for value in sources if _digest_of(value) == pin.value]
-            _put(variables, name, first[0] if first else None)
-            if not first:
-                lost.append(name)
-            elif mending and from_terminal and here != first[0]:
-                warnings.append(f"The run keeps its own {name}, not this terminal's. To change it, edit .env.")
-    environment = Environment(variables, found.saved, found, found.pasted)
-    warnings += [f"{name} has changed since the run started, and is used as it is now." for name in taken]
-    renewed = {name: _pin(environment, name, pins[name].kind) for name in taken}
-    return Restored(environment, pins | renewed, lost, warnings)
+            self._put_back(name, pin)
+
+    def _flag_change(self, name: str, pin: Pin) -> None:
+        if _digest_of(self._found.get(name)) != pin.value and not self._mending:
+            self.warnings.append(
+                f"{name} is not what it was in the terminal that started the run, and the later steps get it as it "
+                "is now. To hold a run to one value, put it in .env."
+            )
+
+    def _edit_counts(self, name: str, pin: Pin) -> bool:
+        is_edited = _digest_of(self._found.saved.get(name)) != pin.saved
+        is_allowed = self._mending or name in self._may_change
+        return is_edited and is_allowed and not _kept_by_terminal(pin, self._found.get(name))
+
+    def _put_back(self, name: str, pin: Pin) -> None:
+        """Looks for the first value, starting where it came from. It may also have been unset."""
+        here, saved = self._found.get(name), self._found.saved.get(name)
+        sources = (saved, here, None) if pin.value == pin.saved else (here, saved, None)
+        first = [value for value in sources if _digest_of(value) == pin.value]
+        _put(self.variables, name, first[0] if first else None)
+        if not first:
+            self.lost.append(name)
+        elif self._mending and here not in (saved, first[0]):
+            self.warnings.append(f"The run keeps its own {name}, not this terminal's. To change it, edit .env.")
 
 
 def _kept_by_terminal(pin: Pin, here: str | None) -> bool:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
 
@@ -88,27 +88,40 @@ class _Reading:
 
 
 def _find_separator(text: str, name: str, wanted: Set[str]) -> str:
-    start = _QUOTED.sub("", text[:_CHARS_SAMPLED])
-    first_row = _QUOTED.sub("", found[0]) if (found := _FIRST_ROW.search(text)) else ""
+    """Raises UsageError where several fit equally well."""
+    first_row = _first_row(text)
     likeliest = max(_SEPARATORS, key=first_row.count)
-    candidates = [mark for mark in _SEPARATORS if mark == likeliest or mark in start or mark in first_row]
+    in_use = {likeliest, *first_row, *_QUOTED.sub("", text[:_CHARS_SAMPLED])}
+    candidates = [mark for mark in _SEPARATORS if mark in in_use]
     if len(candidates) == 1:
         return likeliest
-    readings = []
-    for separator in candidates:
-        reading = _try_reading(text, name, separator, wanted)
-        # One that the first row lacks can only be that of a table under a title.
-        if reading and (separator == likeliest or separator in first_row or _is_under_a_title(reading.header)):
-            readings.append(reading)
-    if not any(reading.separator == likeliest for reading in readings):
-        # Its fault is to be reported, unless another separator plainly fits.
-        readings = [reading for reading in readings if reading.even]
-    most = max((reading.merit for reading in readings), default=())
-    best = [reading.separator for reading in readings if reading.merit == most]
+    readings = filter(None, (_try_reading(text, name, mark, wanted) for mark in candidates))
+    best = _best_separators(_plausible(readings, likeliest, first_row))
     if len(best) > 1 and "\n" in text.strip():
         either = " or by ".join(_SEPARATORS[separator] for separator in best)
         raise UsageError(f"{name} could be split by {either}. Say which in a first line such as sep={best[0]}")
     return best[0] if best else likeliest
+
+
+def _first_row(text: str) -> str:
+    """Leaves out its quoted cells."""
+    found = _FIRST_ROW.search(text)
+    return _QUOTED.sub("", found[0]) if found else ""
+
+
+def _plausible(readings: Iterable[_Reading], likeliest: str, first_row: str) -> list[_Reading]:
+    # A separator that the first row lacks can only be that of a table under a title.
+    expected = {likeliest, *first_row}
+    kept = [reading for reading in readings if reading.separator in expected or _is_under_a_title(reading.header)]
+    if any(reading.separator == likeliest for reading in kept):
+        return kept
+    # The likeliest one has a fault, which is to be reported unless another separator plainly fits.
+    return [reading for reading in kept if reading.even]
+
+
+def _best_separators(readings: list[_Reading]) -> list[str]:
+    most = max((reading.merit for reading in readings), default=())
+    return [reading.separator for reading in readings if reading.merit == most]
 
 
 def _is_under_a_title(header: Header) -> bool:

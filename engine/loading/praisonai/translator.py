@@ -1,7 +1,6 @@
-"""Rewrites PraisonAI's forms as Flowdeck's, before anything is built. No other module knows their keys."""
+"""Rewrites PraisonAI's forms as Flowdeck's, before anything is built. No other package knows their keys."""
 
 import re
-from collections.abc import Iterable
 
 from flowdeck.engine.flow.defaults import CLOCK_NAMES
 from flowdeck.engine.flow.inputs import TYPE_NAMES
@@ -10,7 +9,7 @@ from flowdeck.engine.flow.problems import Findings, FlowError, problem_at
 from flowdeck.engine.flow.yaml_nodes import Entries, YamlNode
 from flowdeck.engine.loading.dialect import Dialect, refuse_guard
 from flowdeck.engine.loading.guards import guard_advice
-from flowdeck.engine.loading.praisonai import keys, later_keys
+from flowdeck.engine.loading.praisonai import keys, later_keys, shapes
 
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 _TOPIC = re.compile(r"\{\{\s*topic\b")
@@ -34,13 +33,13 @@ class Translator:
         self._work_of: dict[str, list[str]] = {}
         # The id of the agent in a file that has `agent` in place of `agents`.
         self._only_agent = ""
-        if "agents" not in document and (only := document.get("agent")) and _describes_an_agent(only):
+        if "agents" not in document and (only := document.get("agent")) and shapes.describes_an_agent(only):
             document["agents"] = document.pop("agent").holding([only])
             [self._only_agent] = self._by_id(document["agents"])
-        self.dialect = dialect or _dialect_of(document)
+        self.dialect = dialect or shapes.dialect_of(document)
         self.recognised = self.dialect is not None
         # CrewAI's two files joined into one. Any `{name}` in them may be meant as a value.
-        self._is_a_crew = dialect is None and _is_a_crew(document)
+        self._is_a_crew = dialect is None and shapes.is_a_crew(document)
 
     def document(self, entries: Entries) -> Entries:
         kind = entries.get("type")
@@ -73,7 +72,7 @@ class Translator:
         default = _settle_input(entries, topic)
         if topic and topic.text and default is topic and "{{" not in topic.text:
             entries.setdefault("name", topic)
-        if _declares(entries, "topic"):
+        if shapes.declares(entries, "topic"):
             return
         value = self._topic_variable(entries, topic, default)
         written = entries.get("variables")
@@ -95,7 +94,7 @@ class Translator:
         return None
 
     def step(self, entries: Entries) -> Entries:
-        if (route := entries.get("route")) and (self.recognised or _routes_by_id(route)):
+        if (route := entries.get("route")) and (self.recognised or shapes.routes_by_id(route)):
             self._drop(
                 entries, dict.fromkeys(("agent", "action", "expected_output"), "Make it a step before the `route`.")
             )
@@ -123,24 +122,38 @@ class Translator:
         return self._step_or_task(entries)
 
     def _step_or_task(self, entries: Entries) -> Entries:
-        self._drop(entries, later_keys.strays_in_step(entries) if self.recognised else {})
-        if self.recognised and "output_json" in entries and entries["output_json"].switch is not None:
-            self._drop(entries, {"output_json": "Give it a JSON Schema."})
-        if self.recognised and (points := entries.get("expected_output")) and _is_list_of_texts(points):
-            entries["expected_output"] = points.holding("\n".join(point.text for point in points.items))
+        if self.recognised:
+            self._drop(entries, later_keys.strays_in_step(entries))
+            self._translate_output_keys(entries)
         if (skips := entries.pop("skip_on_failure", None)) and skips.switch:
             entries.setdefault("on_error", skips.holding("skip"))
-        if "human_input" in entries and entries["human_input"].switch and not entries.keys() & {"shell", "function"}:
+        if not entries.keys() & {"shell", "function"}:
+            entries = self._with_checks(entries)
+        self._resolve_names(entries)
+        self._drop(entries, keys.IDLE_IN_STEP)
+        return self._with_placeholders(entries)
+
+    def _translate_output_keys(self, entries: Entries) -> None:
+        if "output_json" in entries and entries["output_json"].switch is not None:
+            self._drop(entries, {"output_json": "Give it a JSON Schema."})
+        if (points := entries.get("expected_output")) and shapes.is_list_of_texts(points):
+            entries["expected_output"] = points.holding("\n".join(point.text for point in points.items))
+
+    def _with_checks(self, entries: Entries) -> Entries:
+        """Turns `human_input` into a review, and a guardrail in words into a judge."""
+        if "human_input" in entries and entries["human_input"].switch:
             entries = _renamed(entries, "human_input", "review")
         for key in ("guardrail", "guardrails"):
-            if key in entries and " " in entries[key].text and not entries.keys() & {"shell", "function"}:
+            if key in entries and " " in entries[key].text:
                 self._judge_by(entries.pop(key), entries)
+        return entries
+
+    def _resolve_names(self, entries: Entries) -> None:
+        """Puts an agent's id for its role or name, and its tasks for an agent under `context`."""
         if (agent := entries.get("agent")) and agent.text in self._ids:
             entries["agent"] = agent.holding(self._ids[agent.text])
         if (context := entries.get("context")) and any(item.text in self._work_of for item in context.items):
             entries["context"] = context.holding([named for item in context.items for named in self._meant_by(item)])
-        self._drop(entries, keys.IDLE_IN_STEP)
-        return self._with_placeholders(entries)
 
     def _judge_by(self, rule: YamlNode, entries: Entries) -> None:
         """Makes a guardrail in words a judge. The agent is also told of it, which saves most fixes."""
@@ -208,39 +221,49 @@ class Translator:
         if required and "inputs" not in entries:
             has_default = entries["variables"].entries if "variables" in entries else {}
             given = {"input", *has_default, *(["topic"] if entries.keys() & {"topic", "input"} else [])}
-            names = [name for name in _listed_names(required) if name not in given]
+            names = [name for name in shapes.listed_names(required) if name not in given]
             entries["inputs"] = required.holding({name: required.holding({}) for name in names})
 
     def _gather_agents(self, entries: Entries) -> None:
         """Leaves one map of `agents`, and `tasks` for a file whose agents are all that it runs."""
         sections = [entries.pop(key) for key in ("roles", "agents") if key in entries]
+        if not sections:
+            return
         agents: Entries = {}
         tasks: Entries = {}
-        runs_agents = not any(entries[key].items for key in entries.keys() & {"steps", "tasks", "teams"})
+        own_work = entries.keys() & {"steps", "tasks", "teams"}
+        runs_agents = not any(entries[key].items for key in own_work)
         for section in sections:
             if isinstance(section.value, str) and not section.is_null:
                 entries["agents"] = section
                 return
-            for name, node in self._by_id(section).items():
-                if name in agents:
-                    self._findings.warn(node.head, f"`{name}` is also under `roles`, and this one wins. Rename one.")
-                written = node.entries
-                if section.key == "roles" and "role" in written and not runs_agents:
-                    written.setdefault("name", written["role"])
-                if runs_agents:
-                    self._add_tasks(name, node, written, tasks)
-                agents[name] = node.holding(self._agent(written)) if isinstance(node.value, dict) else node
-                self._ids |= {written[key].text: name for key in ("role", "name") if key in written and self.recognised}
+            self._add_agents(section, agents, tasks if runs_agents else None)
         self._ids = {alias: name for alias, name in self._ids.items() if alias and alias not in agents}
-        if sections:
-            entries["agents"] = sections[-1].holding(agents)
+        entries["agents"] = sections[-1].holding(agents)
         # An empty `steps` is a fault of its own, which running the agents would hide.
-        if tasks and (self.recognised or not entries.keys() & {"steps", "tasks", "teams"}):
+        if tasks and (self.recognised or not own_work):
             entries.pop("steps", None)
-            for name, task in tasks.items():
-                if (owner := task.entries["agent"].text) not in tasks:
-                    self._work_of.setdefault(owner, []).append(name)
             entries["tasks"] = _under("tasks", sections[-1].holding(tasks))
+            self._note_owners(tasks)
+
+    def _add_agents(self, section: YamlNode, agents: Entries, tasks: Entries | None) -> None:
+        """`tasks` takes each agent's work. It is None where the file says elsewhere what to run."""
+        for name, node in self._by_id(section).items():
+            if name in agents:
+                self._findings.warn(node.head, f"`{name}` is also under `roles`, and this one wins. Rename one.")
+            written = node.entries
+            if tasks is not None:
+                self._add_tasks(name, node, written, tasks)
+            elif section.key == "roles" and "role" in written:
+                written.setdefault("name", written["role"])
+            agents[name] = node.holding(self._agent(written)) if isinstance(node.value, dict) else node
+            if self.recognised:
+                self._ids |= {written[key].text: name for key in ("role", "name") if key in written}
+
+    def _note_owners(self, tasks: Entries) -> None:
+        for name, task in tasks.items():
+            if (owner := task.entries["agent"].text) not in tasks:
+                self._work_of.setdefault(owner, []).append(name)
 
     def _gather_graph(self, entries: Entries) -> None:
         steps = entries["steps"].items if "steps" in entries and "tasks" not in entries else []
@@ -340,23 +363,6 @@ class Translator:
                 self._findings.warn(node.head, message)
 
 
-def _dialect_of(document: Entries) -> Dialect | None:
-    agents = document.get("agents")
-    signs = [f"it has `{key}`" for key in document if key in keys.MARKS]
-    if agents and isinstance(agents.value, list):
-        signs.append("its `agents` are a list")
-    for name, agent in agents.entries.items() if agents else ():
-        signs += [f"the agent `{name}` has `{key}`" for key in agent.entries if key in ("tasks", *keys.IDLE_IN_AGENT)]
-    return Dialect("PraisonAI", signs[0]) if signs else None
-
-
-def _is_a_crew(document: Entries) -> bool:
-    if "steps" in document or not document.keys() >= {"agents", "tasks"}:
-        return False
-    agents, tasks = (document[key].entries.values() or document[key].items for key in ("agents", "tasks"))
-    return all("role" in agent.entries for agent in agents) and all("description" in task.entries for task in tasks)
-
-
 def _renamed(entries: Entries, old: str, new: str) -> Entries:
     return entries if new in entries else {new if key == old else key: node for key, node in entries.items()}
 
@@ -379,29 +385,6 @@ def _settle_input(entries: Entries, topic: YamlNode | None) -> YamlNode | None:
     return None
 
 
-def _declares(entries: Entries, name: str) -> bool:
-    is_variable = "variables" in entries and name in entries["variables"].entries
-    return is_variable or ("inputs" in entries and name in _listed_names(entries["inputs"]))
-
-
-def _listed_names(node: YamlNode) -> Iterable[str]:
-    names = (item.entries.get("name", item).text for item in node.items)
-    return node.entries if isinstance(node.value, dict) else filter(None, names)
-
-
-def _describes_an_agent(node: YamlNode) -> bool:
-    prompts = [node.entries[key] for key in node.entries.keys() & {"instructions", "role"}]
-    return any(prompt.text or "file" in prompt.entries for prompt in prompts)
-
-
-def _is_list_of_texts(node: YamlNode) -> bool:
-    return isinstance(node.value, list) and all(item.text for item in node.value)
-
-
 def _as_input(node: YamlNode) -> YamlNode:
     """CrewAI's `inputs` holds values, where Flowdeck's short form holds types."""
     return node.holding({"default": node}) if node.text and node.text not in TYPE_NAMES else node
-
-
-def _routes_by_id(route: YamlNode) -> bool:
-    return all(target.text for targets in route.entries.values() for target in targets.items)
