@@ -37,8 +37,6 @@ class ServedModel:
     name: str
     context_window: int | None = None
     calls_tools: bool | None = None
-    # The server only passes requests on to a hosted model.
-    is_remote: bool = False
 
 
 @dataclass
@@ -69,7 +67,6 @@ class _Listing(msgspec.Struct):
 
 class _Tag(msgspec.Struct):
     name: str
-    remote_host: str = ""
 
 
 class _Tags(msgspec.Struct):
@@ -141,7 +138,7 @@ class _Visit:
             facts = shown.model_info or {}
             window = _number(facts.get(f"{facts.get('general.architecture')}.context_length"))
             calls_tools = "tools" in abilities if abilities else None
-            return ServedModel(tag.name.removesuffix(":latest"), window, calls_tools, bool(tag.remote_host))
+            return ServedModel(tag.name.removesuffix(":latest"), window, calls_tools)
 
         tags = await self._fetch(chat_url.replace("/api/chat", "/api/tags"), headers, _Tags)
         return [model for model in await asyncio.gather(*map(describe, tags.models or ())) if model]

@@ -108,7 +108,6 @@ def _hosted_model(provider: str, name: str, *, featured: bool) -> UsableModel:
 def _served_model(server: Server, served: ServedModel) -> UsableModel:
     if server.provider == "openai" and catalog.entry_for("openai", served.name):
         return _hosted_model("openai", served.name, featured=True)
-    # An OpenAI-compatible address may be a gateway to models that cost money.
-    price = None if served.is_remote or server.provider == "openai" else 0.0
+    # No price, as in a run: a server on this machine may pass requests on to a model that costs money.
     name = f"{server.provider}/{served.name}"
-    return UsableModel(name, server.provider, served.context_window, price, price, served.calls_tools)
+    return UsableModel(name, server.provider, served.context_window, calls_tools=served.calls_tools)

@@ -27,7 +27,7 @@ def price_of(model: "UsableModel") -> str:
     """Gives the price of a million tokens in and out."""
     if model.input_price is None or model.output_price is None:
         return "price unknown"
-    return f"${model.input_price:g} / ${model.output_price:g}" if model.output_price else "free"
+    return f"${model.input_price:g} / ${model.output_price:g}"
 
 
 def ailing_servers(inventory: "Inventory") -> list[str]:

@@ -48,9 +48,14 @@ def test_keys_bring_their_providers_open_models_and_are_never_shown(flowdeck, mo
 
 def test_ollama_lists_the_models_that_chat(flowdeck, ollama):
     small, plain = flowdeck("models", "--json").json["models"]
-    assert small.items() >= {"model": "ollama/small", "context_window": 8192, "output_price": 0}.items()
+    assert small.items() >= {"model": "ollama/small", "context_window": 8192, "output_price": None}.items()
     assert (plain["model"], plain["calls_tools"]) == ("ollama/plain:1b", False)
     assert "export FLOWDECK_MODEL=ollama/small" in flowdeck("models").err
+
+
+def test_a_local_models_price_is_unknown_in_the_list_as_in_its_run(flowdeck, ollama):
+    assert "price unknown" in flowdeck("models").out
+    assert "cost unknown" in flowdeck("run", write("flow.yaml", ONE_STEP), "--model", "ollama/small").err
 
 
 @pytest.mark.parametrize(
