@@ -1,6 +1,6 @@
 """`client.reviews`: the pauses that wait for a person, and their answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import UNSET, UnsetType
@@ -29,6 +29,10 @@ class Reviews:
     def pending(self, *, brief: bool = False) -> list[PendingReview]:
         """Lists every open pause of every run, oldest first. With `brief`, large values are cut short."""
         return [PendingReview(run_id, pause) for run_id, pause in self._store.open_pauses(brief=brief)]
+
+    def each_pending(self) -> Iterator[PendingReview]:
+        """Yields what `pending` lists, loading one at a time."""
+        return map(PendingReview._make, self._store.iter_open_pauses())
 
     def preview(self, pause_id: str) -> PauseOpened | None:
         """Returns a pause for showing only: a very large content is cut short."""

@@ -149,6 +149,10 @@ class Store(ABC):
         }
         return [found for found in now.values() if found]
 
+    def iter_open_pauses(self) -> Iterator[tuple[str, PauseOpened]]:
+        """Yields what `open_pauses` lists, whole, and keeps none of them."""
+        return filter(None, (self._readable_pause(pause_id, brief=False) for pause_id in self._open_pause_ids()))
+
     def find_pauses(self, prefix: str, *, brief: bool = False) -> list[tuple[str, PauseOpened, bool]]:
         """Lists each with its run's id, and whether it is still open."""
         found = []

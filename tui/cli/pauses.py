@@ -37,6 +37,9 @@ def describe_pause(pause: PauseOpened, *, of_run: str = "", whole: bool = False)
 
 def _quote(pause: PauseOpened, whole: bool) -> str:
     text = pause.diff or block_text(pause.content)
+    # Showing every character is slow, and of a very long text only the start is shown.
+    if not whole and len(text := text.rstrip("\n")) > _LONGEST_SHOWN_WHOLE:
+        text = text[:_LONGEST_SHOWN_WHOLE] + "…"
     text = (text if pause.kind == "error" else exact(text)).rstrip("\n")
     # What is about to run is never cut where a command could hide after the cut.
     whole = whole or (pause.name in ("confirm", "midway") and len(text) <= _LONGEST_SHOWN_WHOLE)

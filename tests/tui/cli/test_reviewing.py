@@ -1,10 +1,11 @@
 import os
 import shlex
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from flowdeck.engine import get_run
+from flowdeck.engine import AgentFlow, Step, get_run, loop
 from tests.support.servers import wait_until
 from tests.support.yaml_flows import lines, write
 
@@ -97,3 +98,19 @@ def test_of_two_answers_at_one_moment_one_wins(flowdeck, start, waiting):
     codes = {rival.finish().code: text for text, rival in rivals.items()}
     assert codes.keys() == {0, 2}
     assert flowdeck("resume", run).code == 0 and lines() == ["draft", codes[0]]
+
+
+def test_the_listing_holds_one_large_review_at_a_time(flowdeck):
+    def draft(context):
+        return f"line {context.variables['item']}\n" * 40_000
+
+    run = AgentFlow(steps=[loop(Step(executor=draft, review=True), over=list(range(20)), parallel=True)]).run()
+    flowdeck("reviews", run.reviews[0].id)
+
+    tracemalloc.start()
+    said = flowdeck("reviews")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert said.out.count("to read all of it") == 20 and "│ line 19\n" in said.out
+    assert peak < sum(len(review.content) for review in run.reviews) / 2

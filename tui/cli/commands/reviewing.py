@@ -1,6 +1,7 @@
 """Listing and answering the pauses that wait for a person."""
 
 from collections import Counter
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +14,7 @@ from flowdeck.engine.base.text_files import read_text
 from flowdeck.engine.base.wording import count
 from flowdeck.tui.cli import exit_codes
 from flowdeck.tui.cli.parameters import Json, ReviewIds, open_client, read_pairs
-from flowdeck.tui.cli.streams import say, write_json, write_report
+from flowdeck.tui.cli.streams import say, write_json, write_json_list, write_report
 
 if TYPE_CHECKING:
     from flowdeck.engine.api.client import Client
@@ -35,12 +36,13 @@ def reviews(
     from flowdeck.tui.cli.pauses import describe_pause
 
     with open_client() as client:
-        waiting = client.reviews.pending() if review is None else [client.reviews.find(review)]
+        waiting = client.reviews.each_pending() if review is None else iter([client.reviews.find(review)])
         if as_json:
-            write_json([OpenReview.of(run_id, pause).to_dict() for run_id, pause in waiting])
-        elif waiting:
-            runs = {run_id: _describe_run(client, run_id) for run_id in dict(waiting)}
-            blocks = (describe_pause(pause, of_run=runs[run_id], whole=bool(review)) for run_id, pause in waiting)
+            write_json_list(OpenReview.of(run_id, pause).to_dict() for run_id, pause in waiting)
+            return exit_codes.OK
+        describe_run = cache(partial(_describe_run, client))
+        blocks = [describe_pause(pause, of_run=describe_run(run_id), whole=bool(review)) for run_id, pause in waiting]
+        if blocks:
             write_report("\n\n".join(blocks))
         else:
             say("Nothing waits for a person.")
