@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 
 import msgspec
 
-from flowdeck.engine.base.data import as_text, shorten
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.journal.events import Event, RunStatus
 from flowdeck.engine.journal.failures import Failure
 from flowdeck.engine.journal.result import RunResult, UnreadableStatus, UsageTotal
@@ -16,6 +16,8 @@ from flowdeck.engine.journal.view import RunView
 
 _INPUT_LENGTH, _MESSAGE_LENGTH = 200, 1000
 _MOST_WARNINGS = 20
+# About the most characters of output and variables that are saved beside a summary.
+_SMALL_VALUES = 1000
 
 
 class RunSummary(msgspec.Struct, kw_only=True, omit_defaults=True, frozen=True):
@@ -91,16 +93,35 @@ class SavedSummary(msgspec.Struct, kw_only=True, omit_defaults=True):
     summary: RunSummary
     # For a completed run: its result, but for the output and the variables, which are in its first and last events.
     result: RunResult | None = None
+    # They are small, so the result has them too.
+    has_values: bool = False
 
 
 _decode = msgspec.json.Decoder(SavedSummary).decode
 
 
-def encode_summary(view: RunView) -> bytes:
+def encode_summary(view: RunView, *, is_brief: bool = False) -> bytes:
+    """A view that `is_brief` has placeholders for its large values."""
     saved = SavedSummary(vocabulary=vocabulary_size(), summary=RunSummary.of(view))
     if saved.summary.status == "completed" and not view.mailbox and saved.summary.warnings == list(view.warnings):
-        saved.result = msgspec.structs.replace(RunResult.of(view), output=None, variables={}, given_variables={})
+        result = RunResult.of(view)
+        saved.has_values = not is_brief and _is_small([result.output, result.variables, result.given_variables])
+        without_values = msgspec.structs.replace(result, output=None, variables={}, given_variables={})
+        saved.result = result if saved.has_values else without_values
     return msgspec.json.encode(saved)
+
+
+def _is_small(value: Data) -> bool:
+    """Looks at no more of a large value than it takes to tell."""
+    room, pending = _SMALL_VALUES, [value]
+    while pending:
+        part = pending.pop()
+        room -= 2 + len(part if isinstance(part, str | list | dict) else str(part))
+        if room < 0:
+            return False
+        if isinstance(part, list | dict):
+            pending += [*part, *part.values()] if isinstance(part, dict) else part
+    return True
 
 
 def decode_summary(data: bytes | None) -> SavedSummary | None:

@@ -89,8 +89,10 @@ def result_of(store: Store, run_id: str) -> RunResult:
 
 
 def _result(store: Store, run_id: str, data: bytes | None) -> RunResult:
-    """Reads only the first and last events of a completed run, and the whole journal of any other."""
+    """Reads at most the first and last events of a completed run, and the whole journal of any other."""
     if (saved := decode_summary(data)) and saved.result:
+        if saved.has_values:
+            return saved.result
         last = store.last_event(run_id)
         if isinstance(last, RunStopped) and last.variables is not None:
             given = store.created(run_id).given_variables if saved.summary.given_variables else {}

@@ -49,4 +49,4 @@ def summarize(store: Store, run_id: str) -> bytes | None:
         follower.poll()
     except UnreadableRunError:
         return None
-    return None if follower.view.has_work else encode_summary(follower.view)
+    return None if follower.view.has_work else encode_summary(follower.view, is_brief=True)

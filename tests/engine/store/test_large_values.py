@@ -195,3 +195,11 @@ def test_a_lost_or_changed_value_reads_as_damage(store, change):
 
     with pytest.raises(StoreError, match="It is damaged"):
         events_of(store)
+
+
+@pytest.mark.parametrize("output", ["short", {"n": [1.5, None]}, TEXT, [0] * 2000], ids=["text", "map", "long", "many"])
+def test_a_listed_run_is_whole_and_its_saved_summary_is_small(connect, output):
+    result = AgentFlow(steps=[Step(name="make", executor=lambda _: output)]).run(variables={"given": "x"})
+
+    assert list_runs() == [result]
+    assert len(connect().saved_summary(result.id)) < 2000
