@@ -114,6 +114,10 @@ def _compacted(view: "RunView", event: ev.Compacted) -> None:
     view.compactions.setdefault(event.address, []).append(event)
 
 
+def _sent(view: "RunView", event: ev.Sent) -> None:
+    view.sent.add(event)
+
+
 def _drop_preview(view: "RunView", parent: Node) -> None:
     """Removes the one copy of its body that a loop shows until its first item."""
     if parent.children and parent.children[0].kind not in ("item", "round"):
@@ -277,6 +281,6 @@ FOLDS: dict[type, Callable[["RunView", Any], None]] = {
     ev.Released: _released,
     ev.MessageDelivered: _message_delivered,
     ev.Compacted: _compacted,
-    ev.Sent: lambda view, event: view.sent.add(event),
+    ev.Sent: _sent,
     **dict.fromkeys(ev.Command.__args__, _command),
 }
