@@ -68,6 +68,13 @@ class Verified(TypedDict):
     generation: int
 
 
+class Found(TypedDict):
+    """What a check found in an earlier run: one line for the tree, and what the model was told."""
+
+    summary: str
+    text: str
+
+
 class Stopped(TypedDict):
     status: str
 
@@ -176,6 +183,7 @@ REPEAT_END = Topic[RepeatEnd]("until")
 NEXT = Topic[Next]("next")
 MANAGER = Topic[Verdict]("manager")
 VERIFY = Topic[Verified]("verify")
+FOUND_BEFORE = Topic[Found]("found_before")
 STOP = Topic[Stopped]("stop")
 CARRIED = Topic[Carried]("carried")
 ALLOWED = Topic[Allowed]("allowed")

@@ -15,6 +15,7 @@ from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.messages import Message
 from flowdeck.engine.language import prompts
 from flowdeck.engine.steps.checks import Finding, Work, about_check, run_check
+from flowdeck.engine.steps.earlier_findings import earlier_finding
 
 GoOn = Callable[[Message], Awaitable[Data]]
 
@@ -54,7 +55,8 @@ async def _attempt(step: Step, frame: Frame, work: Work) -> Finding | None:
             inner = frame.at(namer(check.title), scope=seen)
             inner.begin("check", shorten(about_check(check, inner), 200))
             try:
-                finding = await run_check(check, inner, work)
+                finding = earlier_finding(inner, work) if check.shell or check.function else None
+                finding = finding or await run_check(check, inner, work)
             except BaseException as ending:
                 record_ending(inner, ending)
                 raise

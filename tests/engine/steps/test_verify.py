@@ -86,6 +86,27 @@ def test_a_rerun_checks_the_files_as_they_are_now(model_server):
     assert (result.output, len(model_server.requests)) == ("mended", 3)
 
 
+@pytest.mark.parametrize("fix", [writes("ok"), call("run_command", command="eval 'echo ok >out.tx't")])
+def test_a_rerun_does_not_pass_a_refused_answer_for_the_fix_that_followed_it(model_server, fix):
+    model_server.script("nothing to do", fix, "mended")
+    flow = CODER.replace("tools: [", "tools: [{name: run_command, confirm: false}, ")
+    done = approved(run_yaml(f"{flow}    review: true"))
+
+    result = rerun(rerun(done.id).id)
+
+    assert (result.status, result.output, len(model_server.requests)) == ("completed", "mended", 3)
+    assert result.variables["coder_changes"] == done.variables["coder_changes"]
+    assert len(lines()) == 4
+
+
+def test_a_rerun_checks_the_first_answer_once_its_fix_is_gone(model_server):
+    model_server.script("nothing to do", writes("ok"), "mended")
+    done = run_yaml(CODER)
+    Path("out.txt").write_text("ok, by hand")
+
+    assert rerun(done.id).output == "nothing to do"
+
+
 def test_a_judge_sees_the_work_and_its_reason_goes_back(model_server):
     model_server.script(writes("x = 1\n"), "first", "second", to="Code")
     model_server.script('{"approved": false, "reason": "x is wrong"}', '{"approved": true, "reason": "ok"}')
