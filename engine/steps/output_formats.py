@@ -68,7 +68,7 @@ def content_of_loop(suffix: str, joined: str, outputs: list[Data], loop: Node) -
 
 def _list_content(suffix: str, entries: list[Data]) -> Content:
     if suffix in TABLES:
-        sheet = _sheet_of(entries)
+        sheet = _sheet_of(_spread(entries))
         text = as_text([sheet.columns, *sheet.rows])
         if suffix == ".csv":
             return Content(csv_bytes(sheet), text)
@@ -77,6 +77,14 @@ def _list_content(suffix: str, entries: list[Data]) -> Content:
     if suffix == ".json":
         return _text(block_text(values) + "\n")
     return _text("".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def _spread(entries: list[Data]) -> list[Data]:
+    """Gives each map its own row where entries are lists of maps, such as the lines of each invoice."""
+    lists = [entry for entry in entries if isinstance(entry, list)]
+    if not any(lists) or not all(isinstance(row, dict) for rows in lists for row in rows):
+        return entries
+    return [row for entry in entries for row in (entry if isinstance(entry, list) else [entry])]
 
 
 def _sheet_of(entries: list[Data]) -> Sheet:

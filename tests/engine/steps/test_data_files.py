@@ -150,3 +150,13 @@ def test_a_glob_gives_the_files_in_order():
     assert items_of("{from_glob: 'in [26]/**/*.pdf'}")[0] == ["in [26]/b.pdf", "in [26]/old/d.pdf"]
     assert "no file matches" in items_of("{from_glob: 'in [26]/*.txt'}")[1][0]
     assert "there is no 'inn'" in looped("{from_glob: 'inn/*'}").error
+
+
+def test_items_that_each_give_a_list_of_maps_fill_one_table():
+    run_yaml("""
+        variables: {invoices: [[{n: 1}, {n: 2, note: late}], [], [{n: 3}]]}
+        steps:
+          - {loop: {over: invoices}, steps: [{set: {previous_output: "{{item}}"}}], output_file: lines.csv}
+    """)
+
+    assert Path("lines.csv").read_text() == "n,note\n1,\n2,late\n3,\n"
