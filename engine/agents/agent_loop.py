@@ -62,7 +62,8 @@ class AgentLoop:
     ) -> None:
         self._frame, self._agent, self._assignment, self._strategy = frame, agent, assignment, strategy
         self._offers = {offer.name: offer for offer in offers}
-        system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing())))
+        briefings = dict.fromkeys(offer.briefing for offer in offers)
+        system = "\n\n".join(filter(None, (_system_prompt(frame, agent), strategy.briefing(), *briefings)))
         history = frame.scope.histories.get(history_key(frame, agent)) if agent.history else None
         task = task_message(assignment.prompt, assignment.attached, _schema_note(assignment.output_type))
         self._conversation = Conversation(system, history, task, assignment.earlier)

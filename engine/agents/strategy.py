@@ -23,6 +23,8 @@ class OfferedTool:
     parameters: dict[str, Data]
     # Runs in the order of the calls, so whatever it counts or names never depends on timing.
     accept: Callable[[dict[str, Data]], PendingCall]
+    # For the system prompt.
+    briefing: str = ""
 
     @property
     def specification(self) -> dict[str, Data]:

@@ -67,8 +67,14 @@ async def tool_offers(frame: Frame, agent: Agent, strategy: Strategy) -> list[Of
         raise frame.fail(str(error), "tool") from error
     can_read = any(BUILT_IN_NAMES.get(tool.name) == "read_file" and tool.read_only for tool, _ in tools)
     return [
-        OfferedTool(tool.name, tool.description, tool.parameters, partial(accept, tool, use)) for tool, use in tools
+        OfferedTool(tool.name, tool.description, tool.parameters, partial(accept, tool, use), _briefing(tool))
+        for tool, use in tools
     ]
+
+
+def _briefing(tool: Tool) -> str:
+    said = tool.server_instructions.strip()
+    return said and prompts.SERVER_SAYS.format(server=tool.server, instructions=said)
 
 
 def refuse(frame: Frame, call: RecordedCall, reason: str) -> PendingCall:

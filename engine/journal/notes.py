@@ -171,6 +171,8 @@ class ListedTool(TypedDict):
     description: str
     parameters: dict[str, Data]
     read_only: bool
+    # What the server says of all its tools. Only the first has it.
+    instructions: NotRequired[str]
 
 
 CONDITION = Topic[Decision]("condition")

@@ -11,6 +11,7 @@ from flowdeck.engine.base.data import digest
 DEFAULT_SYSTEM = "You are a helpful assistant."
 ROLE = "Your role: {role}"
 GOAL = "Your goal: {goal}"
+SERVER_SAYS = "The MCP server `{server}` says this about the use of its tools:\n{instructions}"
 
 # A step's prompt.
 EMPTY_TASK = "Begin."

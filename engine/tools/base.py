@@ -79,6 +79,8 @@ class Tool:
     runs_commands: bool = False
     # `run` gives a `Rewrite`, which the run shows as a diff and carries out.
     rewrites_file: bool = False
+    # What its MCP server says about the use of its tools.
+    server_instructions: str = ""
 
     @property
     def label(self) -> str:

@@ -106,7 +106,10 @@ class Server:
     async def tools(self) -> dict[str, Tool]:
         """By the server's own names. Listed once, so that the requests of one run stay alike."""
         if self._tools is None:
-            listed = [_as_listed(tool) for tool in (await self._connect()).tools]
+            connection = await self._connect()
+            listed = [_as_listed(tool) for tool in connection.tools]
+            if listed and connection.client and connection.client.instructions:
+                listed[0]["instructions"] = connection.client.instructions
             self.listed = {list_key(self._name, self._settings, self._folder): listed}
             self._tools = served_tools(listed, self._name, self._settings, self._folder, self._call)
         return self._tools

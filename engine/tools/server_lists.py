@@ -1,6 +1,6 @@
 """What an MCP server offers, as a run records it. A plan takes that in place of starting the server."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ def list_key(name: str, settings: McpServer, folder: Path) -> str:
 
 
 def served_tools(
-    listed: Iterable[ListedTool], server: str, settings: McpServer, folder: Path, call: ServerCall
+    listed: list[ListedTool], server: str, settings: McpServer, folder: Path, call: ServerCall
 ) -> dict[str, Tool]:
     """Gives the tools by the server's own names."""
     depends = server_dependencies(settings, folder)
@@ -34,6 +34,7 @@ def served_tools(
             tool["parameters"],
             partial(call, tool["name"]),
             server=server,
+            server_instructions=listed[0].get("instructions", ""),
             own_name=tool["name"],
             depends=depends,
             files=partial(files_in_arguments, folder),

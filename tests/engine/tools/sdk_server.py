@@ -3,7 +3,7 @@
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-server = MCPServer("sums", log_level="CRITICAL")
+server = MCPServer("sums", instructions="Add {{whole}} numbers only.", log_level="CRITICAL")
 
 
 @server.tool()

@@ -60,6 +60,7 @@ def test_a_server_on_the_official_sdk_over_stdio(model_server):
     model_server.script(call("add", a=2, b=3), call("add", a=-1, b=0), "done")
     result = run(["add"], sums={"command": sys.executable, "args": [sdk_server.__file__]})
     assert result.output == "done"
+    assert model_server.requests[0].system.count("Add {{whole}} numbers only.") == 1
     [(name, offered)] = model_server.requests[0].tools.items()
     assert (name, offered["description"], offered["parameters"]["required"]) == ("add", "Adds two numbers.", ["a", "b"])
     added, refused = model_server.requests[-1].tool_results
