@@ -18,7 +18,7 @@ pytest_plugins = [
 ]
 
 # As in the command itself. With LiteLLM and Textual loaded, the default spends a tenth of the suite on collections.
-gc.set_threshold(50_000)
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -8,8 +8,15 @@ from functools import cached_property
 from typing import Literal
 
 # Scripts that put no space between words, or none before a particle: Thai to Khmer, Hangul, kana and Han.
-_UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
+# They are first and last characters, since so wide a regular expression takes long to compile.
+_UNSPACED = (
+    ("\u0e00", "\u109f"),
+    ("\u1100", "\u11ff"),
+    ("\u1780", "\u17ff"),
+    ("\u3005", "\u9fff"),
+    ("\uac00", "\ud7af"),
+    ("\uf900", "\ufaff"),
+    ("\U00020000", "\U0003ffff"),
 )
 _GAP = r"""[ \t_*`"'\u201c\u201d-]"""
 _NOT = r"(?:(?<![^\W_])(?:not|never|cannot|non|neither|nor|nicht|pas|niet|não|inte|ikke|nie|не)|n['\u2019]t)"
@@ -137,7 +144,11 @@ def _length_at(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 def _is_letter(character: str) -> bool:
     """Counts digits and vowel signs too, but not an emoji's variation selector or a script without spaces."""
-    return unicodedata.category(character)[0] in "LMN" and character != "\ufe0f" and not _UNSPACED.match(character)
+    return unicodedata.category(character)[0] in "LMN" and character != "\ufe0f" and not _is_unspaced(character)
+
+
+def _is_unspaced(character: str) -> bool:
+    return any(first <= character <= last for first, last in _UNSPACED)
 
 
 def _longest(found: list[Mention]) -> list[Mention]:

@@ -6,7 +6,7 @@ import sys
 
 def main() -> int:
     # Importing makes many objects and no garbage; looking through them again and again is a fifth of a short command.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     try:
         from flowdeck.tui.cli.app import invoke
 
