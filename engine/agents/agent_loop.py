@@ -88,7 +88,7 @@ class AgentLoop:
         if self._agent.history:
             last = conversation.messages[-1]
             said = last.text if last.role == "assistant" else json.dumps(answer)
-            history = conversation.history_after(said, frame.address)
+            history = conversation.history_after(said, frame.address, self._inbox.told)
             frame.scope.histories = {**frame.scope.histories, history_key(frame, self._agent): history}
         return answer
 

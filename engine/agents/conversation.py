@@ -81,9 +81,9 @@ class Conversation:
     def mark_recorded(self) -> None:
         self._recorded = len(self.messages)
 
-    def history_after(self, answer: str, address: str) -> History:
-        """Gives the history with this task and its answer added. Tool calls are not kept."""
-        messages = (*self._opening, Message.of("assistant", answer))
+    def history_after(self, answer: str, address: str, told: list[str]) -> History:
+        """Gives the history with this task, what people `told` the agent and its answer. Tool calls are not kept."""
+        messages = (*self._opening, *(Message.of("user", text) for text in told), Message.of("assistant", answer))
         return History(messages, {"address": address, "call": call_name(1), "count": len(self._opening)})
 
 

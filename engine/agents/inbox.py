@@ -25,6 +25,8 @@ class Inbox:
         # A manager's verdict or a route's choice is no conversation that anyone can join.
         self._listens = is_speaker(frame.node)
         self._added = 0
+        # The texts that it has added to the conversation.
+        self.told: list[str] = []
 
     def before_call(self, turn: int, *, is_new: bool) -> bool:
         """Adds the messages of this turn to the conversation, and says whether there were any."""
@@ -76,6 +78,7 @@ class Inbox:
             # The message that starts a follow-up is its task.
             if event.id != OPENING_ID:
                 self._conversation.messages.append(Message.of("user", event.text))
+                self.told.append(event.text)
         return self._added > before
 
     def _deliver(self, turn: int, *, reopens: bool) -> bool:

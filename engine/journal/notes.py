@@ -66,6 +66,8 @@ class Verified(TypedDict):
     passed: bool
     # How often the step had been retried by then.
     generation: int
+    # It passed, but a person's message had come meanwhile, so the agent went on.
+    reopened: NotRequired[bool]
 
 
 class Found(TypedDict):

@@ -90,6 +90,18 @@ def last_speaker(view: RunView, to: str = "") -> Node | None:
     return fitting[-1] if fitting else None
 
 
+def told_in_earlier_attempts(view: RunView, node: Node) -> list[str]:
+    """Lists what people said to this step, or its members, before a review sent the work back."""
+    place = _without_attempts(node)
+    delivered = (letter.delivered for letter in view.mailbox)
+    earlier = (event for event in delivered if event and event.at < (node.started_at or 0))
+    return [event.text for event in earlier if _without_attempts(view.nodes[event.address])[-len(place) :] == place]
+
+
+def has_unread_message(view: RunView, node: Node) -> bool:
+    return any(letter.sent.address == step_of(node).address for letter in view.mailbox.queued)
+
+
 def window_fill(view: RunView, node: Node) -> WindowFill | None:
     """Gives None for a node that has finished no model call."""
     compactions = view.compactions.get(node.address, [])
@@ -107,7 +119,7 @@ def speaking_plans(view: RunView) -> Iterator[Plan]:
 
 
 def nobody_called(view: RunView, to: str, which: str = "") -> UsageError:
-    names = sorted({name for plan in speaking_plans(view) for name in (plan.name, *plan.speakers) if name})
+    names = sorted({name for plan in speaking_plans(view) for name in (plan.name, *plan.speakers)} - {"", to})
     known = f"--to takes an address, or one of: {', '.join(names[:_MOST_LISTED])}." if names else "It has none."
     return UsageError(f"The run {view.id} has no agent, team or member {f'{to!r} {which}'.strip()}. {known}")
 
@@ -127,6 +139,11 @@ def _is_unfinished(node: Node) -> bool:
 def step_of(node: Node) -> Node:
     """A message to one attempt at a step is for whichever attempt comes to read it."""
     return node.parent if node.kind == "attempt" and node.parent else node
+
+
+def _without_attempts(node: Node) -> list[str]:
+    """Gives the names from the node up to the run, which are the same in every attempt."""
+    return [each.name for each in node.lineage() if each.kind != "attempt"]
 
 
 def _has_replied(node: Node) -> bool:

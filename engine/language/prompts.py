@@ -177,6 +177,7 @@ def _templates() -> list[str]:
 # `verify`
 
 FIX = "Your work did not pass a check.\n\n{finding}\n\nFix the cause, then give your whole answer again."
+PASSED = "Your work passed its checks. The user has written to you meanwhile."
 COMMAND_FAILED = "`{command}` failed: {failure}.\n{output}"
 LEFT_OUT = "\n[{count:,} characters are left out]\n"
 CONDITION_FAILED = "This must hold, and does not: {condition}"

@@ -7,6 +7,7 @@ from flowdeck.engine.base.data import Data, as_text
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scope import PREVIOUS, Scope
 from flowdeck.engine.flow.steps import Step
+from flowdeck.engine.journal.speakers import told_in_earlier_attempts
 from flowdeck.engine.language import prompts
 from flowdeck.engine.language.placeholders import parse_template
 
@@ -62,7 +63,7 @@ def _compose(step: Step, frame: Frame, item_lists: Sequence[Data]) -> str:
     if step.expected_output:
         parts.append(prompts.EXPECTED_OUTPUT.format(text=frame.fill(step.expected_output)))
     if frame.feedback:
-        parts.append(_feedback(frame.feedback))
+        parts.append(_feedback(frame.feedback, told_in_earlier_attempts(frame.run.view, frame.node)))
     return "\n\n".join(filter(None, parts)) or prompts.EMPTY_TASK
 
 
@@ -74,7 +75,7 @@ def _output_of(frame: Frame, name: str) -> str:
     return as_text(frame.scope.get(f"{name}_output", frame.scope.get(name)))
 
 
-def _feedback(feedback: tuple[tuple[Data, str], ...]) -> str:
-    notes = "".join(f"\n- {note}" for _, note in feedback if note)
+def _feedback(feedback: tuple[tuple[Data, str], ...], told: list[str]) -> str:
+    notes = "".join(f"\n- {note}" for note in (*told, *(note for _, note in feedback)) if note)
     request = prompts.FOLLOW_NOTES.format(notes=notes) if notes else prompts.DO_BETTER
     return prompts.REJECTED.format(attempt=as_text(feedback[-1][0]), request=request)

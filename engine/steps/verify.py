@@ -13,6 +13,7 @@ from flowdeck.engine.flow.plan import Namer
 from flowdeck.engine.flow.steps import Step
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.messages import Message
+from flowdeck.engine.journal.speakers import has_unread_message
 from flowdeck.engine.language import prompts
 from flowdeck.engine.steps.checks import Finding, Work, about_check, run_check
 from flowdeck.engine.steps.earlier_findings import earlier_finding
@@ -31,9 +32,12 @@ async def verified(step: Step, frame: Frame, task: str, answer: Data, go_on: GoO
         began = attempt.begin("check").started_at
         work = Work(frame, step, task, answer, diff_of_step(frame, until=began or 0))
         finding = await _attempt(step, attempt, work)
-        if finding is None:
+        if finding is None and not _was_reopened(attempt):
             break
-        if fixes < step.max_fixes:
+        if finding is None:
+            fixes = 0
+            answer = await go_on(Message.of("user", prompts.PASSED))
+        elif fixes < step.max_fixes:
             fixes += 1
             answer = await go_on(Message.of("user", prompts.FIX.format(finding=finding.text)))
         elif _was_retried_since(frame, attempt):
@@ -69,6 +73,9 @@ async def _attempt(step: Step, frame: Frame, work: Work) -> Finding | None:
     frame.scope.depend_on(seen.changed_at)
     if frame.node.note(notes.VERIFY) is None:
         outcome = notes.Verified(passed=finding is None, generation=work.frame.node.generation)
+        frame.run.take_commands()
+        if finding is None and has_unread_message(frame.run.view, work.frame.node):
+            outcome["reopened"] = True
         frame.record(notes.VERIFY, outcome, finding.summary if finding else "Every check passed.")
     _end(frame, finding.summary if finding else None)
     return finding
@@ -80,6 +87,11 @@ def _end(frame: Frame, fault: str | None) -> None:
     else:
         # Handled, so that it still stands when the step is retried: the conversation goes on from it.
         record_ending(frame, frame.fail(fault, "verify"), handled=True)
+
+
+def _was_reopened(attempt: Frame) -> bool:
+    note = attempt.node.note(notes.VERIFY)
+    return note is not None and note.values.get("reopened", False)
 
 
 def _was_retried_since(frame: Frame, attempt: Frame) -> bool:

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from flowdeck.engine import Agent, AgentFlow, Gate, Step, Team, UsageError, para
 from flowdeck.engine.api.client import Client
 from flowdeck.engine.testing.running import run_test_file
 from tests.support.model_server import Answer, call, delegate
+from tests.support.yaml_flows import approved, lines, rejected, run_yaml
 
 
 def latest():
@@ -219,3 +221,38 @@ def test_a_run_with_messages_and_answers_is_exported_as_a_test_that_passes(model
 
     assert passed.misses == []
     assert missed.misses == ["messages.painter: no agent of this name came to a model call number 9"]
+
+
+def test_a_message_stays_in_an_agents_history(model_server):
+    model_server.script(saying("no emoji", "draft"), "plain", "next", "more")
+    writer = Agent(name="writer", history=True)
+    flow = AgentFlow(steps=[Step(agent=writer, action=action, context=[]) for action in ("one", "two")])
+
+    engine.say(flow.run().id, "three", flow=flow)
+
+    assert user_texts(model_server.requests[2]) == ["one", "no emoji", "two"]
+    assert user_texts(model_server.requests[3]) == ["one", "no emoji", "two", "three"]
+
+
+@pytest.mark.parametrize(
+    "step", ["{action: Write, review: true}", "{steps: [{action: Write}], review: {on_reject: retry}}"]
+)
+def test_work_that_is_sent_back_keeps_what_it_was_told(model_server, step):
+    model_server.script(saying("no emoji", "draft"), "plain", saying("no puns", "short"), "dry")
+
+    result = approved(rejected(run_yaml(f"steps: [{step}]"), "shorter"))
+
+    assert model_server.requests[2].prompt.endswith("- no emoji\n- shorter")
+    assert (result.output, len(model_server.requests)) == ("dry", 4)
+
+
+def test_a_message_that_comes_during_the_checks_is_read_and_the_new_answer_checked(model_server):
+    passes = '{"approved": true, "reason": ""}'
+    model_server.script(saying("one more thing", passes), passes, to="You check")
+    model_server.script("first", "second")
+    Path("judge.py").write_text("def noted(context):\n    open('log', 'a').write(context.previous_result + '\\n')\n")
+    checks = "[judge.py:noted, {judge: Good}]"
+
+    result = approved(run_yaml(f"steps: [{{action: Write, verify: {checks}, max_fixes: 0, review: true}}]"))
+
+    assert (result.output, result.warnings, lines()) == ("second", [], ["first", "second"])
