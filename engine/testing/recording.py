@@ -12,11 +12,12 @@ from flowdeck.engine.base.data import Data
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.journal import notes
 from flowdeck.engine.journal.events import Answered, EffectEnded
-from flowdeck.engine.journal.nodes import Node, Pause
+from flowdeck.engine.journal.nodes import Attempt, Node, Pause
 from flowdeck.engine.journal.result import RunResult
 from flowdeck.engine.journal.view import RunView
 from flowdeck.engine.testing.expectations import path_of
 
+_SCRIPTED = ("function", "command", "check")
 _OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
@@ -49,6 +50,7 @@ def as_test(view: RunView) -> str:
     _require_repeatable(view)
     # A script has no context window, so nothing is summarized.
     nodes = [node for node in view.root.walk() if not node.name.startswith(SUMMARY_NODE)]
+    nodes = [node for node in nodes if not _is_outside_call(node)]
     scripts = {node: entries for node in nodes if (entries := list(_entries_of(node)))}
     case = {
         "name": f"as in run {view.id}",
@@ -75,9 +77,29 @@ def _require_repeatable(view: RunView) -> None:
         raise UsageError(f"The run is {view.status}, so it has no outcome to expect yet: flowdeck resume {view.id}")
     if view.created.options.talk:
         raise UsageError(f"The run {view.id} is part of a chat, which a test cannot repeat. Try --format md.")
+    if any(_is_outside_call(view.nodes[pause.address]) for pause in view.open_pauses):
+        problem = "waits at a request of an outside agent, which a test cannot repeat"
+        raise UsageError(f"The run {view.id} {problem}. Answer it first, or try --format md.")
     if view.cancel_asked or view.edits:
         what = "was cancelled from outside" if view.cancel_asked else "had a variable edited in the console"
         raise UsageError(f"The run {view.id} {what}, which a test cannot repeat. Try --format md or --format json.")
+
+
+def _is_outside_agent(node: Node) -> bool:
+    request = node.attempts[-1].model_request if node.attempts else None
+    return request is not None and request["model"].startswith("acp/")
+
+
+def _is_outside_call(node: Node) -> bool:
+    """An outside agent has tools of its own, and asks by its own rules. So a case holds only its answers."""
+    return node.kind == "tool" and node.parent is not None and _is_outside_agent(node.parent)
+
+
+def _attempts_at(node: Node) -> list[Attempt]:
+    """Leaves out what an outside agent said on the way to its answer, which has no fingerprint."""
+    if not _is_outside_agent(node):
+        return list(node.attempts)
+    return [tried for tried in node.attempts if not tried.ended or tried.ended.fingerprint or tried.ended.error]
 
 
 def _clock_readings(view: RunView) -> dict[str, Data]:
@@ -90,7 +112,7 @@ def _clock_readings(view: RunView) -> dict[str, Data]:
 
 def _budget(view: RunView) -> dict[str, int]:
     """A script spends no tokens or money, so only a count of calls can end it where the run ended."""
-    ends = (tried.ended for node in view.nodes.values() for tried in node.attempts)
+    ends = (tried.ended for node in view.nodes.values() for tried in _attempts_at(node))
     calls = sum(ended is not None and ended.kind == "model" and ended.error is None for ended in ends)
     if view.status == "limit" and view.spent_budget:
         return {"calls": calls}
@@ -103,7 +125,7 @@ def _entries_of(node: Node) -> Iterator[Data]:
         # The test asks again, and `answers` has what was said.
         return
     # A condition's or a selector's function runs again in the test.
-    tries = [tried for tried in node.attempts if tried.name in ("function", "command") or tried.name.startswith("call")]
+    tries = [tried for tried in _attempts_at(node) if tried.name in _SCRIPTED or tried.name.startswith("call")]
     for tried in tries:
         if tried.ended and tried.ended.error is None:
             yield _reply(tried.ended.result) if tried.ended.kind == "model" else _result(tried.ended)
@@ -134,6 +156,9 @@ def _arguments(written: str) -> Data:
 
 
 def _result(ended: EffectEnded) -> Data:
+    if ended.name == "check":
+        failure, output = ended.result["failure"], ended.result["output"]
+        return {"error": output or failure} if failure else output
     result = ended.result if ended.kind == "function" else {"output": ended.result}
     said = {key: value for key, value in result.items() if value or key == "output"} or {"variables": {}}
     said.pop("streamed", None)

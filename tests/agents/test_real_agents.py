@@ -2,13 +2,16 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import psutil
 import pytest
 
 from flowdeck.engine import approve, reject, resume, say
+from flowdeck.engine.api.client import Client
 from flowdeck.engine.base.children import MARK
+from flowdeck.engine.testing.running import run_test_file
 from tests.support.model_server import Answer, call
 from tests.support.outside import changes_of, next_review, staying_runner, undo, wait_until, write_flow
 
@@ -50,6 +53,7 @@ class Claude:
 
 class Codex:
     def __init__(self, url):
+        assert shutil.which("bwrap"), "Codex runs no command without bwrap. Install Debian's bubblewrap."
         provider = f'{{name="m",base_url="{url}",env_key="OPENAI_API_KEY",wire_api="responses"}}'
         settings = ['model="gpt-5.4"', 'model_provider="m"', f"model_providers.m={provider}"]
         put(
@@ -147,6 +151,9 @@ def test_an_edit_approved_a_command_refused_and_an_approval_after_a_kill(name, m
     assert (note.read_text(), Path("log.txt").read_text()) == ("hello\n", "ran\n")
     assert "rm note.txt" in seen[-1], "its conversation was not loaded"
     assert not survivors(run_id)
+    with Client() as client:
+        Path("flow.test.yaml").write_text(client.history.export_test(run_id))
+    assert [outcome.misses for outcome in run_test_file(Path("flow.test.yaml"))] == [[]]
     assert changes_of(run_id).diff == edit.diff
     assert (undo(run_id), note.exists()) == (["note.txt"], False)
 

@@ -10,6 +10,7 @@ from flowdeck.engine.loading.yaml.parser import parse_yaml
 from flowdeck.engine.testing.recording import as_test, as_yaml
 from flowdeck.engine.testing.running import run_test_file
 from tests.support.model_server import Answer, Refusal, call, delegate
+from tests.support.outside import FakeAgent, run_agent
 from tests.support.scripted import view_of
 from tests.support.yaml_flows import approved, lines, rejected, run_yaml, write
 
@@ -133,3 +134,19 @@ def test_a_confirmation_that_a_rerun_carried_over_is_among_the_answers(steps):
 def test_a_number_of_any_size_reads_back_as_it_was(number):
     [found] = parse_yaml(as_yaml([number]), "test", Findings()).data()
     assert (found, type(found)) == (number, type(number))
+
+
+def test_a_check_that_failed_fails_again(model_server):
+    model_server.script("bad", "good")
+    result = run_yaml("steps: [{name: work, action: Go, verify: [{shell: [test, '{{output}}', '=', good]}]}]")
+    assert replayed(result)["expect"]["output"] == "good"
+
+
+def test_an_outside_agent_is_played_by_its_answers_alone():
+    work = ["First.", {"plan": ["Look"]}, {"edit": "a.txt", "new": "a"}, "Done."]
+    waiting = run_agent(FakeAgent(work), step="review: true")
+    with pytest.raises(UsageError, match="request of an outside agent"):
+        replayed(waiting)
+    result = approved(approved(waiting))
+    case = replayed(result)
+    assert (case["replies"], case["answers"], "tools" in case) == ({"work": ["Done."]}, {"work": ["approve"]}, False)
