@@ -81,4 +81,9 @@ def _calls_python(step: BaseStep) -> bool:
 
 
 def _needs_folder(flow: AgentFlow) -> bool:
-    return runs_code(flow) or any(step.output_file or kind_of(step).needs(step) == "folder" for step, _ in walk(flow))
+    return runs_code(flow) or any(_works_in_folder(step) for step, _ in walk(flow))
+
+
+def _works_in_folder(step: BaseStep) -> bool:
+    has_outside_agent = any(agent.acp for agent, _ in agents_of(step))
+    return bool(step.output_file) or has_outside_agent or kind_of(step).needs(step) == "folder"

@@ -11,6 +11,7 @@ from flowdeck.tui.cli.parameters import Json, RunId, open_client
 from flowdeck.tui.cli.streams import say, write_diff, write_json
 
 if TYPE_CHECKING:
+    from flowdeck.engine.journal.view import RunView
     from flowdeck.engine.runner.changes import ChangedFile, RunChanges
 
 Chain = Annotated[bool, Option("--chain", help="For a follow-up: include the runs that it follows.")]
@@ -28,7 +29,8 @@ def changes(run: RunId, chain: Chain = False, as_json: Json = False) -> int:
       flowdeck changes 7f3a > fix.patch
     """
     with open_client() as client:
-        found = client.changes.of(client.history.view(client.history.find(run)), chain=chain)
+        view = client.history.view(client.history.find(run))
+        found = client.changes.of(view, chain=chain)
     if as_json:
         write_json(found.to_dict())
     elif found.diff:
@@ -40,7 +42,7 @@ def changes(run: RunId, chain: Chain = False, as_json: Json = False) -> int:
         say(f"Something else changed {path} between the run's writes. That change is left out.")
     if not paths and not found.unrecorded:
         say(f"The file tools changed nothing in run {found.run}.")
-    _say_what_is_not_seen(found)
+    _say_what_is_not_seen(view, found)
     return exit_codes.OK
 
 
@@ -61,7 +63,8 @@ def undo(
     """
     with open_client() as client:
         run_id = client.history.find(run)
-        found = client.changes.of(client.history.view(run_id), chain=chain)
+        view = client.history.view(run_id)
+        found = client.changes.of(view, chain=chain)
         undone = client.changes.undo(run_id, chain=chain, force=force)
     if as_json:
         write_json({"run": run_id, "undone": undone})
@@ -72,7 +75,7 @@ def undo(
         say(f"Undid the changes of run {run_id} in {count(len(undone), 'file')}.")
     else:
         say("Nothing to undo" + (": every file is already as it was before the run." if found.files else "."))
-    _say_what_is_not_seen(found)
+    _say_what_is_not_seen(view, found)
     return exit_codes.OK
 
 
@@ -80,7 +83,12 @@ def _describe(file: "ChangedFile") -> str:
     return f"{file.path}: {file.status} by {', '.join(file.by)}, +{file.added} -{file.removed}{_STATES[file.state]}"
 
 
-def _say_what_is_not_seen(found: "RunChanges") -> None:
+def _say_what_is_not_seen(view: "RunView", found: "RunChanges") -> None:
+    if view.created.options.temporal and any(file.state == "undone" for file in found.files):
+        say(
+            f"That is in {view.created.folder} on this machine. A worker's own copy may still hold the changes. "
+            f"To undo them, run there: flowdeck changes {view.id} | git apply --reverse"
+        )
     if found.unrecorded:
         say(f"An earlier version of Flowdeck wrote these, and kept no old content: {', '.join(found.unrecorded)}.")
     say(NOT_SEEN)
