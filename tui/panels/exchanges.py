@@ -28,8 +28,8 @@ def prompt_blocks(feed: Feed, node: Node) -> Iterator[Block]:
 
 
 def call_blocks(feed: Feed, node: Node) -> Iterator[Block]:
-    """Model calls, tool calls and delegations, in the order that they began."""
-    calls = [(record.at, _attempt(tried)) for tried in node.attempts if (record := tried.started or tried.ended)]
+    """Model calls, tool calls and delegations, in the order that they happened."""
+    calls = [(_time_of(tried), _attempt(tried)) for tried in node.attempts]
     handed_on = (child for child in node.children if child.kind in ("tool", "delegation"))
     calls += [(child.started_at or 0, _handed_on(feed, child)) for child in handed_on]
     calls += [(each.at, iter([Block(f"↻ Retried after: {each.error}", tone="warning")])) for each in node.retries]
@@ -37,6 +37,12 @@ def call_blocks(feed: Feed, node: Node) -> Iterator[Block]:
         yield from blocks
     if not calls:
         yield Block("It has made no call of its own.", tone="muted")
+
+
+def _time_of(tried: Attempt) -> float:
+    """A reply counts from its end, since an outside agent runs a tool while its next reply is already open."""
+    record = tried.ended if tried.model_reply else tried.started or tried.ended
+    return record.at if record else 0
 
 
 def _exact(value: Data) -> Block:
