@@ -7,7 +7,8 @@ from tests.support.scripted import view_of
 
 def test_an_outside_agents_replies_and_calls_are_listed_in_turn():
     view = view_of(run_agent(FakeAgent(["Before.", {"run": "echo between", "unasked": True}, "After."])))
+    feed = SimpleNamespace(view=view, seconds_of=lambda node: 0)
 
-    shown = [block.text.strip() for block in call_blocks(SimpleNamespace(view=view), view.nodes["work"])]
+    shown = "\n".join(block.text for block in call_blocks(feed, view.nodes["work"]))
 
-    assert [text for text in shown if text in ("Before.", "between", "After.")] == ["Before.", "between", "After."]
+    assert shown.index("Before.") < shown.index("Result\nbetween") < shown.index("After.")
