@@ -26,7 +26,12 @@ OUTCOME_COLUMNS = ("status", "error", "decision", "reviewer", "edited")
 
 def item_table(view: RunView, step: str = "") -> Sheet:
     """`step` is a loop's name or address. It may be left out where there is no doubt."""
-    rows = [row for loop in _find_loops(view, step) for row in _rows_of(view, loop)]
+    loops = _find_loops(view, step)
+    rows = [
+        (_with_outer_items(own, loop), outputs, outcome)
+        for loop in loops
+        for own, outputs, outcome in _rows_of(view, loop)
+    ]
     fields = dict.fromkeys(name for row in rows for name in row[0])
     # The item that got furthest has the most steps in their order.
     fullest_first = sorted((outputs for _, outputs, _ in rows), key=len, reverse=True)
@@ -79,6 +84,14 @@ def _rows_of(view: RunView, loop: Node) -> Iterator[tuple[dict[str, Data], dict[
         else:
             own = _fields(name, read[number - 1]) if number <= len(read) else {}
             yield own, {}, outcome | {"status": "not started"}
+
+
+def _with_outer_items(own: dict[str, Data], loop: Node) -> dict[str, Data]:
+    """Adds the items of the loops around this one, without which its rows could not be told apart."""
+    fields = dict(own)
+    for outer in (node for node in loop.lineage() if node.kind == "item"):
+        add_columns(fields, _fields(*item_value(outer)))
+    return fields
 
 
 def _items_read(loop: Node) -> list[Data]:

@@ -229,3 +229,12 @@ def test_a_table_shows_the_attempt_that_followed_a_rejection(flowdeck, model_ser
 
     [row] = rows_in(flowdeck("export", result.id, "--format", "csv").out)
     assert (row["reply"], row["status"]) == ("kind", "done")
+
+
+def test_an_inner_loops_rows_say_which_outer_item_they_are_of(flowdeck):
+    inner = "{name: lines, loop: {over: [1, 2]}, steps: [{set: {previous_output: x}}]}"
+    result = run_yaml(f"steps: [{{loop: {{over: [a, b], var_name: order}}, steps: [{inner}]}}]")
+
+    rows = rows_in(flowdeck("export", result.id, "--format", "csv", "--step", "lines").out)
+
+    assert [row["order"] + row["item"] for row in rows] == ["a1", "a2", "b1", "b2"]
