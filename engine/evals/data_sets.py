@@ -1,9 +1,9 @@
 """Turns a data file into an eval's cases: what the flow is given for each row, and what is expected of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from flowdeck.engine.base.data import Data, shorten
+from flowdeck.engine.base.data import Data, as_text, shorten
 from flowdeck.engine.base.errors import UsageError
 from flowdeck.engine.base.fields import read_value
 from flowdeck.engine.base.wording import count, nearest
@@ -13,7 +13,7 @@ from flowdeck.engine.evals.request import Case, EvalRequest
 from flowdeck.engine.evals.routes import Outline, is_within, name_of
 from flowdeck.engine.flow.flow import AgentFlow
 from flowdeck.engine.flow.plan import agents_of
-from flowdeck.engine.flow.steps import Loop, Set
+from flowdeck.engine.flow.steps import Loop, Set, Step
 from flowdeck.engine.language.placeholders import PlaceholderError, parse_template
 from flowdeck.engine.loading.check.report import Report
 from flowdeck.engine.runner.launch import field_for
@@ -42,6 +42,7 @@ class DataSet:
         self.loops = self._loops_to_feed()
         self._stand_ins = [name for loop in self.loops.values() for name in _source_names(loop) if self._lacks(name)]
         self._require_names()
+        self.warnings += self._unused_columns()
 
     def cases(self) -> list[Case]:
         rows = dict(enumerate(self._rows, 1))
@@ -156,6 +157,23 @@ class DataSet:
             )
         if not self.shown and not self._names:
             raise UsageError(f"{data} has no column to give the flow, so every row would be the same.")
+
+    def _unused_columns(self) -> Iterator[str]:
+        """Warns where the scores would look real, though the rows' values do not get to where they are meant for."""
+        for name, values in self._request.variables.items():
+            written = (each for value in values for each in parse_template(as_text(value)).placeholders)
+            if unfilled := next((each for each in written if any(map(self._column, each.names()))), None):
+                yield (
+                    f"A value of {name} holds {{{{{unfilled.text}}}}}, which is sent as written and not filled from "
+                    f"the row. Put it in the flow, beside {{{{{name}}}}}."
+                )
+        is_read = any(name != "input" or self._report.uses_input for name in self._names.values())
+        has_function = any(isinstance(step, Step) and step.executor for step in self._outline.steps.values())
+        if not (is_read or has_function or self.loops):
+            yield (
+                f"The flow reads no column of {self._request.data} ({_listed(self.shown)}), "
+                "so every row gets the same prompts."
+            )
 
     def _approved(self, rows: dict[int, dict[str, Data]]) -> dict[int, dict[str, Data]]:
         reasons = {number: reason for number, row in rows.items() if (reason := exported.why_not_approved(row))}

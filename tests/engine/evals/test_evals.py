@@ -225,3 +225,14 @@ def test_a_row_is_a_loops_item_only_where_the_flow_has_no_other_use_for_it():
     own = run_eval(f"steps: [{{function: 'steps.py:split'}}, {{loop: {{over: previous_output}}, {body}}}]")
 
     assert [[cell.output for [cell] in result.cells] for result in (fed, own)] == [["a", "b", "c"], ["!"] * 3]
+
+
+def test_it_warns_where_a_rows_values_do_not_reach_the_prompt(model_server):
+    model_server.script(last_word)
+
+    unfilled, unread = run_eval("steps: [{action: '{{prompt}}'}]", variables={"prompt": ["Sort {{input}}"]}).warnings
+
+    assert unfilled.startswith("A value of prompt holds {{input}}, which is sent as written")
+    assert unread.startswith("The flow reads no column of rows.csv (input)")
+    assert run_eval("steps: [{action: '{{prompt}} {{input}}'}]", variables={"prompt": ["As {{x}}"]}).warnings == []
+    assert run_eval("agents: {sorter: {instructions: Sort.}}").warnings == []
