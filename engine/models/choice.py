@@ -43,19 +43,27 @@ def choose_llm(options: Options, names: tuple[str, ...], *nearest_first: LLM | N
     settings["model"] = options.model or settings.get("model") or options.default_model or _FIRST_DEFAULT
     forked = next((options.models[name] for name in (*names, EVERY_AGENT) if name in options.models), None)
     if forked and forked != settings["model"]:
-        settings = _for_any_model(settings) | {"model": forked}
+        settings = _passed_on(settings, forked) | {"model": forked}
     return LLM.model_validate(settings)
 
 
-def _for_any_model(settings: dict[str, Any]) -> dict[str, Any]:
-    """Keeps what shapes a reply. Any other option may be a header, an address or a credential of the first model."""
+def _passed_on(settings: dict[str, Any], model: str) -> dict[str, Any]:
+    """Keeps what shapes a reply. Any other option may be a header, an address or a credential of the first server."""
     kept = {name: value for name, value in settings.items() if name not in _NOT_PASSED_ON and name != "vision"}
     if isinstance(written := settings.get("options"), dict):
-        from flowdeck.engine.models.routes import PROTOCOLS
+        from flowdeck.engine.models.routes import PROTOCOLS, REQUEST_OPTIONS
 
         known = {name for protocol in PROTOCOLS.values() for name in protocol.SETTINGS}
+        has_own_address = settings.get("base_url") or not written.keys() <= known | REQUEST_OPTIONS
+        if not has_own_address and _names_one_provider(settings["model"], model):
+            known |= REQUEST_OPTIONS
         kept["options"] = {name: value for name, value in written.items() if name in known}
     return kept
+
+
+def _names_one_provider(first: str, second: str) -> bool:
+    provider, slash, _ = first.partition("/")
+    return bool(slash) and second.startswith(f"{provider}/")
 
 
 def with_fallbacks(llm: LLM) -> list[LLM]:

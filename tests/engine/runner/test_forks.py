@@ -130,6 +130,18 @@ def test_what_belongs_to_one_model_stays_with_it(model_server, monkeypatch):
     assert (sent.body["temperature"], sent.body["seed"], fork.usage.cost) == (0.25, 7, None)
 
 
+@pytest.mark.parametrize(("model", "is_same_server"), [("openai/other", True), ("hosted_vllm/other", False)])
+def test_a_gateways_header_follows_a_fork_only_to_the_same_server(model, is_same_server, model_server, monkeypatch):
+    monkeypatch.setenv("HOSTED_VLLM_API_BASE", model_server.url)
+    first = run_yaml("""
+        model: {model: openai/first, options: {extra_headers: {X-Pass: word}, extra_body: {house_rule: 1}}}
+        steps: [{action: Go}]
+    """)
+    rerun(first.id, model=model)
+    _, sent = model_server.requests
+    assert ["x-pass" in map(str.lower, sent.headers), "house_rule" in sent.body] == [is_same_server] * 2
+
+
 def test_a_fork_that_cannot_work_is_refused_with_nothing_stored(desk):
     refusals = [
         ({"Writter": "openai/new"}, "Did you mean 'writer'"),
