@@ -18,10 +18,10 @@ _MOST_FORM_FIELDS = 2_000
 
 
 async def read_json(request: web.Request, shape: type[T]) -> T:
-    """No body counts as `{}`."""
-    body = await _read(request)
+    """No body, and `null`, count as `{}`."""
+    body = (await _read(request)).removeprefix(BOM_UTF8).strip()
     try:
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}", type=shape)
+        return msgspec.json.decode(b"{}" if body in (b"", b"null") else body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"The body is not the JSON that this route takes: {error}.") from None
 

@@ -91,6 +91,15 @@ async def test_a_token_only_says_yes_or_no_to_what_is_about_to_be_done(site, wai
     assert (await program.post(path, json=as_it_is)).status_code == 200
 
 
+@pytest.mark.parametrize("body", ["", "null", "{}", '{"edit": null, "values": null}'])
+async def test_a_body_that_says_nothing_approves_it_as_it_is(site, waiting, body):
+    review = waiting()
+
+    response = await site.program().post(f"/api/reviews/{review.id}/approve", content=body)
+
+    assert (response.status_code, review.answer.by) == (200, "ada")
+
+
 async def test_only_an_approver_may_answer(site, waiting):
     review = waiting(approvers=["Grace"])
 
