@@ -30,6 +30,15 @@ _KINDS = {
 }
 
 
+def _price_range(low: float, high: float) -> str:
+    least, most = format_cost(low), format_cost(high)
+    if most.startswith("<"):
+        return f"less than {most[1:]}"
+    if low == 0 or least.startswith("<"):
+        return f"up to about {most}"
+    return f"about {most}" if least == most else f"about {least} to {most}"
+
+
 def cost_line(plan: RerunPlan) -> str:
     calls, cost = plan.calls, plan.cost
     if calls.high == 0:
@@ -38,8 +47,7 @@ def cost_line(plan: RerunPlan) -> str:
     if cost.high == 0:
         return f"It makes {made}, at no cost."
     if cost.high is not None:
-        price = f"about {format_cost(cost.low)} to" if cost.low else "up to about"
-        return f"It makes {made}, for {price} {format_cost(cost.high)}."
+        return f"It makes {made}, for {_price_range(cost.low or 0, cost.high)}."
     unknown = f"the price of {', '.join(plan.unpriced)} is unknown" if plan.unpriced else "a loop's size is unknown"
     return (
         f"It makes {made}, for {format_cost(cost.low)} or more: {unknown}."

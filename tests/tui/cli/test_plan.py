@@ -1,3 +1,7 @@
+import pytest
+
+from flowdeck.engine.journal.rerun_plan import CallRange, CostRange, RerunPlan
+from flowdeck.tui.shared.plan_wording import cost_line
 from tests.support.yaml_flows import write
 
 TRIAGE = """\
@@ -41,3 +45,13 @@ def test_a_plan_as_text_and_as_json(flowdeck, model_server):
     assert data["cost"].keys() == {"low", "high"}
     assert (len(flowdeck("runs", "--json").json), len(model_server.requests)) == (1, 12)
     assert flowdeck(*arguments, "--detach").code == 2
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [(1e-5, 7e-5, "less than $0.0001"), (1e-5, 4e-4, "up to about $0.0004"), (2.9e-4, 3.1e-4, "about $0.0003")],
+)
+def test_a_small_cost_reads_as_one_figure(low, high, words):
+    cost, calls = CostRange(low=low, high=high), CallRange(low=1, high=1)
+    plan = RerunPlan(run="", reused=[], again=[], maybe=[], reads=[], cost=cost, calls=calls, unpriced=[])
+    assert cost_line(plan) == f"It makes 1 model call, for {words}."
