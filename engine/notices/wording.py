@@ -73,16 +73,13 @@ class _Writer:
     def ending(self, status: str) -> list[str]:
         view, stopped, failure = self.view, self.view.stopped, self.view.failure
         assert stopped
-        cause = ""
+        cause, next_step = "", f"To try again: flowdeck resume {view.id}" if status == "failed" else ""
         if status == "limit" and (spent := view.spent_budget):
             cause = f"Its budget of {view.budget[spent]:g} {spent} is spent."
+            next_step = f"To go on: flowdeck resume {view.id} --budget {spent}=N"
         elif failure:
             cause = f"Cause: {failure.code}" + (f", at {shorten(failure.address, 200)}" if failure.address else "")
-        how = _lines(
-            self._link(f"runs/{view.id}"),
-            f"To see it: flowdeck show {view.id}",
-            f"To try again: flowdeck resume {view.id}" if status == "failed" else "",
-        )
+        how = _lines(self._link(f"runs/{view.id}"), f"To see it: flowdeck show {view.id}", next_step)
         return [cause, how, self._quote(stopped.error or stopped.output, _MOST_CONTENT)]
 
     def _review(self, review: PauseOpened, room: int) -> str:

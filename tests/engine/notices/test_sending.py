@@ -109,6 +109,7 @@ def test_a_limit_is_announced_once_for_each_budget(hook, model_server):
     assert hook.titles == ["Notes has stopped at a limit"]
     resume(result.id, budget={"calls": 2})
     assert "Its budget of 2 calls is spent." in hook.notices[1]["message"]
+    assert f"flowdeck resume {result.id} --budget calls=N" in hook.notices[1]["message"]
 
 
 def test_keys_reach_neither_the_store_nor_the_notice(hook):
