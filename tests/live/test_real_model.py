@@ -39,10 +39,10 @@ def streamed(monkeypatch):
 
 def test_a_leader_delegates_a_member_streams_and_a_person_approves(model, streamed):
     poet = Agent(name="poet", description="Writes poems", instructions="Reply with two short lines.")
-    lead = "Never answer first. Call delegate_task_to_member once. Then repeat its poem."
+    lead = "Never answer first. Call delegate_task_to_member once."
     desk = Team(name="desk", instructions=lead, members=[poet], max_delegations=1)
     flow = AgentFlow(steps=[Step(team=desk, review=True)], model=model)
-    waiting = flow.run("Get me a poem about rain.")
+    waiting = flow.run("Call delegate_task_to_member to get a poem about rain.")
     assert waiting.status == "waiting", waiting.error
     poem = view_of(waiting).nodes["desk/poet"].ended.output
     assert len(streamed["desk/poet"]) > 3 and "".join(streamed["desk/poet"]).endswith(poem)
