@@ -13,11 +13,11 @@ from flowdeck.engine.base.wording import count, reason_of
 from flowdeck.engine.execution.effects import Effect, Outcome, perform
 from flowdeck.engine.execution.frame import Frame
 from flowdeck.engine.execution.scripted import Script
-from flowdeck.engine.flow.steps import BaseStep, Loop
+from flowdeck.engine.flow.steps import BaseStep, Loop, Parallel
 from flowdeck.engine.journal.nodes import Node
 from flowdeck.engine.language.placeholders import Placeholder, parse_template
 from flowdeck.engine.steps.common_keys import steps_in
-from flowdeck.engine.steps.output_formats import TABLES, Content, content_of, content_of_loop
+from flowdeck.engine.steps.output_formats import FORMATS, TABLES, Content, content_of, content_of_loop
 
 
 def _escapes_folder(frame: Frame, written: str, name: Path) -> bool:
@@ -57,6 +57,10 @@ def _content(
     # An edit at the loop's own review takes the place of its list.
     if isinstance(step, Loop) and isinstance(outputs, list) and output == _joined(outputs):
         return content_of_loop(suffix, output, outputs, node)
+    if isinstance(step, Parallel) and suffix in FORMATS and "\n---\n" in as_text(output):
+        remedy = 'Put `output_file` on a next step, `set: {previous_output: "{{parallel_outputs}}"}`'
+        doubt = f"the {suffix} file gets the branches' outputs as one text, with `---` between them. {remedy}"
+        return content_of(suffix, output)._replace(warning=doubt)
     # A later step may write a loop's list, in which a null must not become an empty row.
     if suffix in TABLES and isinstance(output, list) and None in output:
         for above in frame.node.lineage():

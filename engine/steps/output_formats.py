@@ -20,7 +20,7 @@ from flowdeck.engine.journal.items import (
 from flowdeck.engine.journal.nodes import Node
 
 TABLES = (".csv", ".xlsx")
-_FORMATS = (*TABLES, ".json", ".jsonl")
+FORMATS = (*TABLES, ".json", ".jsonl")
 _PROSE = re.compile(r", |\n")
 
 
@@ -45,14 +45,14 @@ def content_of(suffix: str, output: Data) -> Content:
         remedy = "Give the step an `output_json`, or put `output_file` on a loop"
         doubt = f"the output is text, so the .xlsx file holds that text and is no workbook. {remedy}"
         return _text(output)._replace(warning=doubt if suffix == ".xlsx" else None)
-    if output is None or suffix not in _FORMATS or suffix == ".json":
+    if output is None or suffix not in FORMATS or suffix == ".json":
         return _text(block_text(output) + "\n")
     return _list_content(suffix, output if isinstance(output, list) else [output])
 
 
 def content_of_loop(suffix: str, joined: str, outputs: list[Data], loop: Node) -> Content:
     """Has an entry for each item. `joined` is the loop's own output, which any other kind of file gets."""
-    if suffix not in _FORMATS:
+    if suffix not in FORMATS:
         return _text(joined)
     entries = list(outputs)
     for item in items_of(loop):

@@ -102,7 +102,9 @@ def spending_text(earlier: RunView, later: RunView) -> str:
     if old is None or new is None or earlier.rehearsal or later.rehearsal:
         return time
     share = f" ({new / old - 1:+.0%})" if old and new != old else ""
-    change = f"{'-' if new < old else '+'}{format_cost(abs(new - old))}{share}" if new != old else "the same"
+    # A sign would not read before "<$0.0001".
+    amount = format_cost(abs(new - old)).replace("<", " under ")
+    change = f"{'-' if new < old else '+'}{amount}{share}" if new != old else "the same"
     return f"cost {change}{', counting what was reused' if reuses else ''} · {time}"
 
 

@@ -160,3 +160,12 @@ def test_items_that_each_give_a_list_of_maps_fill_one_table():
     """)
 
     assert Path("lines.csv").read_text() == "n,note\n1,\n2,late\n3,\n"
+
+
+def test_branches_joined_as_text_do_not_pass_for_json_lines():
+    branches = "parallel: [{shell: echo a}, {shell: echo b}]"
+    [warning] = run_yaml(f"steps: [{{{branches}, output_file: out.jsonl}}]").warnings
+    assert "as one text" in warning
+    remedy = warning.split("`")[-2]
+    assert run_yaml(f"steps: [{{{branches}}}, {{{remedy}, output_file: out.jsonl}}]").warnings == []
+    assert Path("out.jsonl").read_text() == '"a"\n"b"\n'
