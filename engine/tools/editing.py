@@ -1,6 +1,6 @@
 """The tools that change a file. Each only says what is to change: the run shows it, journals it and writes it.
 
-Their docstrings are what a model reads.
+Their docstrings are what a model reads. They are async to stay off a thread, so that a turn's diffs open in order.
 """
 
 import difflib
@@ -33,14 +33,14 @@ class Rewrite:
     is_whole: bool
 
 
-def write_file(context: ToolContext, path: str, content: str) -> Rewrite:
+async def write_file(context: ToolContext, path: str, content: str) -> Rewrite:
     """Write a text file in the working folder, replacing it if it exists. Missing folders are made."""
     with reporting(path):
         target, encoded = inside(context.folder, path), content.encode()
     return Rewrite(target, lambda _: encoded, f"Wrote {len(content):,} characters to {path}.", is_whole=True)
 
 
-def edit_file(context: ToolContext, path: str, old_text: str, new_text: str) -> Rewrite:
+async def edit_file(context: ToolContext, path: str, old_text: str, new_text: str) -> Rewrite:
     """Replace `old_text` with `new_text` in a text file. `old_text` must match exactly once, indentation included:
     copy it from the file, with enough of the lines around it to make it unique."""
     with reporting(path):
