@@ -5,10 +5,10 @@ from itertools import product
 
 from flowdeck.engine.base.data import Data, as_text, shorten, to_data
 from flowdeck.engine.base.errors import UsageError
+from flowdeck.engine.base.limits import MAX_EVAL_RUNS
 from flowdeck.engine.evals.request import Combination, EvalRequest
 from flowdeck.engine.journal.events import EVERY_AGENT
 
-MOST_RUNS = 100_000
 _LABEL_LENGTH = 32
 
 
@@ -17,8 +17,10 @@ def combinations_of(request: EvalRequest, rows: int) -> list[Combination]:
     models = _model_axes(request.models)
     variables = {name: _distinct(name, values) for name, values in request.variables.items()}
     size = math.prod(map(len, [*models.values(), *variables.values()]))
-    if rows * size > MOST_RUNS:
-        raise UsageError(f"{rows:,} rows × {size:,} combinations is more than an eval's limit of {MOST_RUNS:,} runs.")
+    if rows * size > MAX_EVAL_RUNS:
+        raise UsageError(
+            f"{rows:,} rows × {size:,} combinations is more than an eval's limit of {MAX_EVAL_RUNS:,} runs."
+        )
     labels = {name: _labels(name, values) for name, values in variables.items() if len(values) > 1}
     combinations = []
     for chosen in product(*models.values()):

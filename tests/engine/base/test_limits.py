@@ -40,6 +40,7 @@ ROWS = {
     "MAX_WATCHED_FILES": "Files of the working folder",
     "MAX_REDIRECTS": "Redirects",
     "MAX_FETCH_SECONDS": "One request of a fetch",
+    "MAX_EVAL_RUNS": "The runs of an eval",
     "MAX_REQUEST_BYTES": "A request's body",
     "MAX_REQUEST_SECONDS": "Time for that body",
     "MAX_PAGE_CHARS": "A review or an output that a page shows",
