@@ -10,7 +10,7 @@ run: .venv/installed
 	$(BIN)/flowdeck demo
 
 test: lint
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -25,7 +25,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_OUTSIDE = re.compile(r"^FLOWDECK_|^NO_COLOR$|_API_KEY$|_BASE_URL$|_API_BASE$|^ANTHROPIC_|^AWS_|^OTEL_")
+_OUTSIDE = re.compile(r"^FLOWDECK_|^NO_COLOR$|^COLUMNS$|_API_KEY$|_BASE_URL$|_API_BASE$|^ANTHROPIC_|^AWS_|^OTEL_")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """Adds a worker, since the tests of the console and of processes spend much of their time waiting."""
+    return (yield) + 1
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -161,7 +161,8 @@ def test_the_view_gives_the_variables_as_a_branch_saw_them():
 @pytest.mark.parametrize(
     ("text", "items", "warnings"),
     [
-        ('Sure: {"none": [], "topics": ["m", "n"]}', ["m", "n"], 0),
+        ('Sure: {"none": [], "topics": ["m", "n"]}', ["m", "n"], 1),
+        ('Sure: {"topics": ["m", "n"]}', ["m", "n"], 0),
         ("['m', 'n']", ["m", "n"], 0),
         ("m, n", ["m, n"], 1),
     ],

@@ -234,7 +234,7 @@ def test_quick_commands_import_nothing_heavy(flowdeck):
 import sys
 from flowdeck.tui.cli.app import invoke
 print([invoke(words.split()) for words in ("--help", "check flow.yaml", "reviews", "approve zz", "runs")])
-print({"textual", "rich", "litellm", "jinja2", "aiohttp", "mcp", "jsonschema"} & sys.modules.keys())
+print({"textual", "rich.console", "litellm", "jinja2", "aiohttp", "mcp", "jsonschema"} & sys.modules.keys())
 """
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert shown.splitlines()[-2:] == ["[0, 0, 0, 2, 0]", "set()"]

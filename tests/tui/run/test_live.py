@@ -58,7 +58,7 @@ async def test_brackets_and_escapes_stay_text_everywhere(store, start, model_ser
     async with console(store, run_id, size=(200, 36)) as pilot:
         await until(pilot, "waiting for you (1)")
         for name in ("status", "steps", "inspector", "delegation", "notice"):
-            assert odd in panel(pilot, name), name
+            await until(pilot, lambda name=name: odd in panel(pilot, name))
         await pilot.press("G")
         assert f"{odd}�]0;title�" in panel(pilot, "inspector")
         for _ in range(4):
