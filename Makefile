@@ -22,7 +22,7 @@ format: .venv/dev-installed
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-# Needs OPENAI_BASE_URL, OPENAI_API_KEY and FLOWDECK_MODEL; see docs/models.md.
+# Needs OPENAI_BASE_URL, OPENAI_API_KEY and FLOWDECK_MODEL; see CONTRIBUTING.md.
 test-live: .venv/dev-installed
 	$(BIN)/pytest -q -m live tests/live
 
