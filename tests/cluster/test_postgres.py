@@ -1,6 +1,7 @@
 """What the PostgreSQL store does beyond the contract of every store."""
 
 import os
+import re
 import secrets
 import threading
 from contextlib import closing
@@ -90,7 +91,8 @@ def test_a_write_whose_reply_was_lost_takes_effect_once(store, monkeypatch):
 
     def lose_first_reply(connection, query, *parameters, **options):
         cursor = execute(connection, query, *parameters, **options)
-        if isinstance(query, bytes) and query.startswith(b"SELECT flowdeck.") and query not in seen:
+        is_a_write = isinstance(query, bytes) and re.search(rb"flowdeck\.(append|send|create_run)\(", query)
+        if is_a_write and query not in seen:
             seen.add(query)
             connection.close()
             raise psycopg.OperationalError("the reply was lost")

@@ -18,7 +18,9 @@ pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 @pytest.fixture(params=os.environ.get("FLOWDECK_MODEL", "").split(","))
 def model(request):
     if not request.param.strip():
-        pytest.fail("Set FLOWDECK_MODEL, and OPENAI_BASE_URL or the provider's key. See CONTRIBUTING.md.", pytrace=False)
+        pytest.fail(
+            "Set FLOWDECK_MODEL, and OPENAI_BASE_URL or the provider's key. See CONTRIBUTING.md.", pytrace=False
+        )
     settings = {"temperature": 0, "max_tokens": 128, "timeout": 600, "on_length": "keep"}
     options = {} if request.param.startswith("ollama") else {"parallel_tool_calls": False}
     return LLM(model=request.param.strip(), options=options, **settings)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -136,7 +136,7 @@ def _telling_part(value: str, among: Collection[str], room: int) -> str:
     alike = [other for other in among if other.startswith(start[:-1])]
     if len(alike) < 2:
         return start
-    parting = len(commonprefix(alike))  # noqa: RUF071
+    parting = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*alike, strict=False)))
     word = max(value.rfind(gap, 0, parting) for gap in " -/=") + 1
     begin = word if parting - word < room - 2 else parting
     forms = [_cut("…" + other[begin:], room) for other in alike]
