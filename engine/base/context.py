@@ -62,9 +62,15 @@ class WorkflowContext:
         folder: Path = Path(),
         env: Mapping[str, str] = os.environ,
     ) -> None:
-        variables = _Variables({} if variables is None else variables)
-        vars(self).update(_input=input, _previous=previous_result, variables=variables)
-        vars(self).update(current_step=current_step, notes=notes, folder=folder, env=MappingProxyType(env))
+        vars(self).update(
+            _input=input,
+            _previous=previous_result,
+            variables=_Variables({} if variables is None else variables),
+            current_step=current_step,
+            notes=notes,
+            folder=folder,
+            env=MappingProxyType(env),
+        )
 
     variables: _Variables
     current_step: str

@@ -71,6 +71,8 @@ def prepare(store: "SqliteStore", db: Database) -> None:
         with suppress(StoreError):
             _upgrade(store, db)
     db.rows("PRAGMA synchronous = NORMAL")
+    # Each checkpoint waits for the disk twice, and the default has one every 300 quick steps.
+    db.rows("PRAGMA wal_autocheckpoint = 4000")
     # On macOS a plain sync stops at the disk's cache.
     db.rows("PRAGMA fullfsync = ON")
 
